@@ -1,0 +1,311 @@
+"""Kernels that evaluate and differentiate a sum of trains, ``WIDTH`` points at a time.
+
+A model arrives as a graph. Each *edge* is one univariate function: it adds ``node[source]`` times a
+weighted sum of basis values to ``node[target]``. Node 0 holds one, and the last nodes hold the outputs.
+Dense, diagonal and sparse cores differ only in which edges they have.
+
+The arrays, one row for each item:
+
+``maps``
+    (centre, 1 / half width, logarithmic?, low, high) of each input.
+``bases``
+    (family, input, first table row, size, first number, count of numbers); the numbers describe the basis.
+``edges``
+    (source, target, first table row, size, first coefficient), in an order that respects the graph.
+``table``
+    The value of one basis function at ``WIDTH`` points.
+
+These kernels call each other, so they share a file: Numba's cache only watches the caller's file.
+"""
+
+import math
+
+import numpy as np
+
+from sepfit._kernels.lanes import WIDTH, clip, load, spread, store, total
+from sepfit._kernels.runtime import kernel
+from sepfit._types import Floats, Integers
+
+RECURRENCE, FOURIER, BSPLINE, GAUSSIAN = range(4)
+
+# Beyond [-1, 1] a function follows its tangent, then levels off after about this distance.
+REACH = 2.0
+
+
+@kernel
+def _recurrence(numbers: Floats, first: int, row: int, size: int, point: Floats, table: Floats) -> None:
+    t, older, value = clip(load(point, 0)), spread(0.0), spread(1.0)
+    store(table, row, value)
+    for degree in range(1, size):
+        gain, loss = spread(numbers[first + 2 * degree - 2]), spread(numbers[first + 2 * degree - 1])
+        older, value = value, gain * t * value - loss * older
+        store(table, row + degree, value)
+
+
+@kernel
+def _recurrence_slopes(
+    numbers: Floats, first: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats
+) -> None:
+    t, older, slope = clip(load(point, 0)), spread(0.0), spread(0.0)
+    store(slopes, row, slope)
+    for degree in range(1, size):
+        gain, loss = spread(numbers[first + 2 * degree - 2]), spread(numbers[first + 2 * degree - 1])
+        older, slope = slope, gain * (t * slope + load(table, row + degree - 1)) - loss * older
+        store(slopes, row + degree, slope)
+
+
+@kernel
+def _fourier(row: int, size: int, point: Floats, table: Floats, slopes: Floats) -> None:
+    for lane in range(WIDTH):
+        angle = math.pi * min(max(point[lane], -1.0), 1.0)
+        table[row, lane], table[row + 1, lane] = math.cos(angle), math.sin(angle)
+    turn_cos, turn_sin = load(table, row), load(table, row + 1)
+    cos, sin = spread(math.sqrt(2.0)), spread(0.0)
+    store(table, row, spread(1.0))
+    store(slopes, row, spread(0.0))
+    for harmonic in range(1, size // 2 + 1):
+        cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+        at = row + 2 * harmonic
+        store(table, at - 1, cos)
+        store(table, at, sin)
+        store(slopes, at - 1, spread(-math.pi * harmonic) * sin)
+        store(slopes, at, spread(math.pi * harmonic) * cos)
+
+
+@kernel
+def _bspline(
+    knots: Floats, first: int, degree: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats
+) -> None:
+    for index in range(row, row + size):
+        store(table, index, spread(0.0))
+        store(slopes, index, spread(0.0))
+    for lane in range(WIDTH):
+        t = min(max(point[lane], -1.0), 1.0)
+        span = degree
+        while span < size - 1 and t >= knots[first + span + 1]:
+            span += 1
+        table[row + span, lane] = 1.0
+        # Cox-de Boor in place: each spline hands its value on to the two of the next degree.
+        for order in range(1, degree + 1):
+            for index in range(span - order + 1, span + 1):
+                start, stop = knots[first + index], knots[first + index + order]
+                share = table[row + index, lane] / (stop - start)
+                table[row + index - 1, lane] += (stop - t) * share
+                table[row + index, lane] = (t - start) * share
+                if order == degree:
+                    slopes[row + index - 1, lane] -= degree * share
+                    slopes[row + index, lane] = degree * share
+
+
+@kernel
+def _gaussian(
+    numbers: Floats, first: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats
+) -> None:
+    t, precision = clip(load(point, 0)), spread(-1.0 / (numbers[first] * numbers[first]))
+    store(table, row, spread(1.0))
+    store(slopes, row, spread(0.0))
+    for index in range(1, size):
+        offset = t - spread(numbers[first + index])
+        store(table, row + index, spread(0.5) * precision * offset * offset)
+        for lane in range(WIDTH):
+            table[row + index, lane] = math.exp(table[row + index, lane])
+        store(slopes, row + index, precision * offset * load(table, row + index))
+
+
+@kernel
+def _continue_outside(row: int, size: int, point: Floats, table: Floats, slopes: Floats) -> None:
+    for lane in range(WIDTH):
+        excess = point[lane] - min(max(point[lane], -1.0), 1.0)
+        if excess != 0.0:
+            level = math.tanh(excess / REACH)
+            for index in range(row, row + size):
+                table[index, lane] += slopes[index, lane] * REACH * level
+                slopes[index, lane] *= 1.0 - level * level
+
+
+@kernel
+def _fill_table(
+    bases: Integers, numbers: Floats, points: Floats, table: Floats, slopes: Floats, with_slopes: bool
+) -> bool:
+    """Evaluate every basis at one block of points; say whether any point is not inside [-1, 1]."""
+    strayed = False
+    for basis in range(bases.shape[0]):
+        family, row, size, first = bases[basis, 0], bases[basis, 2], bases[basis, 3], bases[basis, 4]
+        point = points[bases[basis, 1]]
+        excess = load(point, 0) - clip(load(point, 0))
+        outside = total(excess * excess) != 0.0
+        if family == RECURRENCE:
+            _recurrence(numbers, first, row, size, point, table)
+            if outside or with_slopes:
+                _recurrence_slopes(numbers, first, row, size, point, table, slopes)
+        elif family == FOURIER:
+            _fourier(row, size, point, table, slopes)
+        elif family == BSPLINE:
+            _bspline(numbers, first, bases[basis, 5] - size - 1, row, size, point, table, slopes)
+        else:
+            _gaussian(numbers, first, row, size, point, table, slopes)
+        if outside:
+            _continue_outside(row, size, point, table, slopes)
+            strayed = True
+    return strayed
+
+
+@kernel
+def _map_block(maps: Floats, x: Floats, block: int, points: Floats) -> None:
+    """Transpose one block of rows into reference coordinates. Spare lanes hold zero."""
+    start = block * WIDTH
+    count = min(WIDTH, x.shape[0] - start)
+    for column in range(x.shape[1]):
+        centre, gain = maps[column, 0], maps[column, 1]
+        store(points, column, spread(centre))
+        for lane in range(count):
+            points[column, lane] = x[start + lane, column]
+        if maps[column, 2] != 0.0:
+            for lane in range(count):
+                # The logarithm goes on along its tangent outside the range, so that zero has a value.
+                inside = min(max(points[column, lane], maps[column, 3]), maps[column, 4])
+                points[column, lane] = math.log(inside) + (points[column, lane] - inside) / inside
+        store(points, column, (load(points, column) - spread(centre)) * spread(gain))
+
+
+@kernel
+def _rows(count: int) -> Floats:
+    """Allocate work space. Numba aligns it for vector loads, which NumPy does not."""
+    return np.empty((count, WIDTH))
+
+
+@kernel
+def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats) -> None:
+    store(nodes, 0, spread(1.0))
+    for node in range(1, nodes.shape[0]):
+        store(nodes, node, spread(0.0))
+    for edge in range(edges.shape[0]):
+        source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
+        value = spread(coefficients[first]) * load(table, row)
+        for index in range(np.uint64(1), np.uint64(edges[edge, 3])):
+            value = value + spread(coefficients[first + index]) * load(table, row + index)
+        store(nodes, target, load(nodes, target) + load(nodes, source) * value)
+
+
+@kernel
+def _backward(edges: Integers, coefficients: Floats, table: Floats, adjoints: Floats, output: int) -> None:
+    """Give each node the derivative of node ``output`` with respect to it."""
+    for node in range(adjoints.shape[0]):
+        store(adjoints, node, spread(1.0 if node == output else 0.0))
+    for edge in range(edges.shape[0] - 1, -1, -1):
+        source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
+        value = spread(coefficients[first]) * load(table, row)
+        for index in range(np.uint64(1), np.uint64(edges[edge, 3])):
+            value = value + spread(coefficients[first + index]) * load(table, row + index)
+        store(adjoints, source, load(adjoints, source) + load(adjoints, target) * value)
+
+
+@kernel
+def to_reference(maps: Floats, x: Floats, out: Floats) -> None:
+    """Map rows of inputs to reference coordinates."""
+    points = _rows(x.shape[1])
+    for start in range(0, x.shape[0], WIDTH):
+        _map_block(maps, x, start // WIDTH, points)
+        for lane in range(min(WIDTH, x.shape[0] - start)):
+            for column in range(x.shape[1]):
+                out[start + lane, column] = points[column, lane]
+
+
+@kernel
+def tabulate(maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: Floats, slopes: Floats) -> None:
+    """Fill a table of basis values, and one of slopes, for each block of rows."""
+    points = _rows(x.shape[1])
+    for block in range(tables.shape[0]):
+        _map_block(maps, x, block, points)
+        _fill_table(bases, numbers, points, tables[block], slopes[block], np.bool_(True))
+
+
+@kernel
+def evaluate(
+    maps: Floats, bases: Integers, numbers: Floats, edges: Integers, n_nodes: int, x: Floats, out: Floats
+) -> bool:
+    """Write the outputs for rows of inputs; say whether any input is outside its range or not a number.
+
+    ``numbers`` starts with the edges' coefficients.
+    """
+    n_rows, n_outputs = np.int64(bases[-1, 2] + bases[-1, 3]), out.shape[1]
+    points, table, slopes, nodes = _rows(x.shape[1]), _rows(n_rows), _rows(n_rows), _rows(n_nodes)
+    strayed = False
+    for start in range(0, x.shape[0], WIDTH):
+        _map_block(maps, x, start // WIDTH, points)
+        strayed |= _fill_table(bases, numbers, points, table, slopes, np.bool_(False))
+        _forward(edges, numbers, table, nodes)
+        for output in range(n_outputs):
+            for lane in range(min(WIDTH, x.shape[0] - start)):
+                out[start + lane, output] = nodes[n_nodes - n_outputs + output, lane]
+    return strayed
+
+
+@kernel
+def values(edges: Integers, n_nodes: int, coefficients: Floats, tables: Floats, out: Floats) -> None:
+    """Write the last node for each tabulated block."""
+    nodes = _rows(n_nodes)
+    for block in range(tables.shape[0]):
+        _forward(edges, coefficients, tables[block], nodes)
+        store(out, block, load(nodes, n_nodes - 1))
+
+
+@kernel
+def jacobian(
+    edges: Integers,
+    n_nodes: int,
+    coefficients: Floats,
+    tables: Floats,
+    probes: Floats,
+    slots: Integers,
+    scales: Floats,
+    out: Floats,
+) -> None:
+    """Add ``scales[c]`` times the last node's derivative by coefficient ``c`` to ``out[slots[c]]``.
+
+    A negative slot is skipped. The derivative uses ``probes`` in place of the coefficient's own basis
+    function: with the slopes there, this yields derivatives by inputs or by kernel centres.
+    """
+    nodes, adjoints = _rows(n_nodes), _rows(n_nodes)
+    n_blocks = tables.shape[0]
+    for block in range(n_blocks):
+        table, probe = tables[block], probes[block]
+        _forward(edges, coefficients, table, nodes)
+        _backward(edges, coefficients, table, adjoints, n_nodes - 1)
+        for edge in range(edges.shape[0]):
+            weight = load(nodes, edges[edge, 0]) * load(adjoints, edges[edge, 1])
+            row, first = edges[edge, 2], edges[edge, 4]
+            for index in range(np.uint64(edges[edge, 3])):
+                if slots[first + index] >= 0:
+                    at = slots[first + index] * n_blocks + block
+                    term = weight * load(probe, row + index)
+                    store(out, at, load(out, at) + spread(scales[first + index]) * term)
+
+
+@kernel
+def loss_gradient(
+    edges: Integers,
+    n_nodes: int,
+    coefficients: Floats,
+    tables: Floats,
+    probes: Floats,
+    targets: Floats,
+    weights: Floats,
+    out: Floats,
+) -> float:
+    """Return half the weighted sum of squared errors, and add its gradient to ``out``."""
+    nodes, adjoints = _rows(n_nodes), _rows(n_nodes)
+    loss = 0.0
+    for block in range(tables.shape[0]):
+        table, probe = tables[block], probes[block]
+        _forward(edges, coefficients, table, nodes)
+        _backward(edges, coefficients, table, adjoints, n_nodes - 1)
+        error = load(nodes, n_nodes - 1) - load(targets, block)
+        pull = error * load(weights, block)
+        loss += 0.5 * total(pull * error)
+        for edge in range(edges.shape[0]):
+            weight = pull * load(nodes, edges[edge, 0]) * load(adjoints, edges[edge, 1])
+            row, first = edges[edge, 2], edges[edge, 4]
+            for index in range(np.uint64(edges[edge, 3])):
+                out[first + index] += total(weight * load(probe, row + index))
+    return loss

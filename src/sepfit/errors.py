@@ -1,0 +1,22 @@
+"""The errors and warnings that sepfit raises."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Data, a parameter or a file cannot be used. The message names the cause."""
+
+
+class ModelFileError(InputError):
+    """A model file is missing, damaged, or from a newer release."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """Some points lie outside the range that the model was fitted on."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join items for a message, quoting text and cutting a long list short."""
+    texts = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    shown = ", ".join(texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most} more"

@@ -1,0 +1,189 @@
+"""One-dimensional probability laws, and quadrature under them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from sepfit._types import Floats
+from sepfit.errors import InputError
+
+# Probabilities that crowd towards both ends, where a quantile function is steep.
+_TAIL = 0.5 ** np.arange(2, 50)
+_GRADED = np.concatenate([_TAIL[::-1], np.linspace(0.25, 0.75, 17)[1:-1], 1 - _TAIL])
+_MOST_ATOMS = 10_000
+
+
+class Rule(NamedTuple):
+    """Quadrature nodes, and weights that add up to one."""
+
+    nodes: Floats
+    weights: Floats
+
+
+class Measure(Protocol):
+    """A law of one input in reference coordinates, known through its quadrature rules."""
+
+    def rule(self, degree: int, breakpoints: Floats) -> Rule:
+        """Return a rule for functions that are polynomials of ``degree`` between the breakpoints."""
+
+
+@dataclass(frozen=True)
+class TabulatedLaw:
+    """A law whose quantile function is piecewise linear.
+
+    Two knots make a uniform law; a value that repeats makes an atom.
+
+    Parameters
+    ----------
+    probabilities : tuple of float
+        Rising from 0 to 1.
+    values : tuple of float
+        The quantile at each probability.
+    """
+
+    probabilities: tuple[float, ...]
+    values: tuple[float, ...]
+
+    @classmethod
+    def uniform(cls, low: float, high: float) -> "TabulatedLaw":
+        """Return the uniform law on an interval."""
+        return cls((0.0, 1.0), (float(low), float(high)))
+
+    @property
+    def name(self) -> str:
+        """The name shown to users."""
+        return "uniform" if len(self.values) == 2 else "tabulated"
+
+    @property
+    def kinks(self) -> Floats:
+        """The probabilities between which the quantile function is smooth."""
+        return np.array(self.probabilities)
+
+    def quantile(self, probability: Floats) -> Floats:
+        """Return the value below which the law has this probability."""
+        return np.interp(probability, self.probabilities, self.values)
+
+    def cdf(self, value: Floats) -> Floats:
+        """Return the probability of lying below a value."""
+        return np.interp(value, self.values, self.probabilities)
+
+
+@dataclass(frozen=True)
+class NamedLaw:
+    """A continuous law of `scipy.stats`, held as data so that it can be saved.
+
+    Parameters
+    ----------
+    name : str
+        The law's name in `scipy.stats`.
+    parameters : tuple of float
+        Its shape parameters, then ``loc`` and ``scale``.
+    """
+
+    name: str
+    parameters: tuple[float, ...]
+
+    @cached_property
+    def _frozen(self) -> Any:
+        from scipy import stats  # slow to import, and prediction does not need it
+
+        family = vars(stats).get(self.name)
+        if not isinstance(family, stats.rv_continuous):
+            raise InputError(f"{self.name!r} is not a continuous law of scipy.stats.")
+        return family(*self.parameters)
+
+    @property
+    def kinks(self) -> Floats:
+        """The probabilities between which the quantile function is smooth."""
+        mode = self.parameters[:1] if self.name == "triang" else ()
+        return np.concatenate([_GRADED, mode])
+
+    def quantile(self, probability: Floats) -> Floats:
+        """Return the value below which the law has this probability."""
+        return self._frozen.ppf(probability)
+
+    def cdf(self, value: Floats) -> Floats:
+        """Return the probability of lying below a value."""
+        return self._frozen.cdf(value)
+
+
+Law = TabulatedLaw | NamedLaw
+
+
+def law_from_scipy(frozen: Any) -> Law:
+    """Convert a frozen `scipy.stats` law. Discrete and home-made laws are tabulated."""
+    from scipy import stats
+
+    family = frozen.dist
+    if np.ndim(frozen.support()[0]) or np.isnan(frozen.support()).any():
+        raise InputError(f"the parameters of its {family.name} law are not valid")
+    if isinstance(family, stats.rv_discrete):
+        return _tabulate_atoms(frozen)
+    if family.name == "uniform":
+        return TabulatedLaw.uniform(*frozen.support())
+    if type(vars(stats).get(family.name)) is not type(family):
+        probabilities = np.union1d(_GRADED, np.linspace(0, 1, 1025)[1:-1])
+        values = frozen.ppf(probabilities)
+        return TabulatedLaw((0.0, *probabilities[1:-1].tolist(), 1.0), tuple(values.tolist()))
+    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    return NamedLaw(family.name, tuple(float(given[name]) for name in names))
+
+
+def _tabulate_atoms(frozen: Any) -> TabulatedLaw:
+    low, high = frozen.ppf([1e-15, 1 - 1e-15])
+    if high - low > _MOST_ATOMS:
+        return TabulatedLaw((0.0, *_GRADED[1:-1].tolist(), 1.0), tuple(frozen.ppf(_GRADED).tolist()))
+    atoms = np.unique(frozen.ppf(np.append(frozen.cdf(np.arange(low, high + 1)).clip(max=1 - 1e-15), 1e-15)))
+    steps = np.repeat(frozen.cdf(atoms[:-1]), 2)
+    return TabulatedLaw((0.0, *steps.tolist(), 1.0), tuple(np.repeat(atoms, 2).tolist()))
+
+
+def law_from_sample(sample: Floats) -> TabulatedLaw:
+    """Return the uniform law on the sample's range, or its quantiles where it is plainly not uniform."""
+    # Distinct values only: a grid with few levels stands for a uniform law.
+    levels = np.unique(sample)
+    uniform = TabulatedLaw.uniform(levels[0], levels[-1])
+    distance = np.abs(uniform.cdf(levels) - np.linspace(0, 1, len(levels))).max()
+    if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.63:  # Kolmogorov's test at 1%
+        return uniform
+    probabilities = np.linspace(0, 1, min(len(sample), 129))
+    tails = _TAIL[(_TAIL < probabilities[1]) & (_TAIL * len(sample) >= 1)]
+    probabilities = np.union1d(probabilities, np.concatenate([tails, 1 - tails]))
+    return TabulatedLaw(tuple(probabilities.tolist()), tuple(np.quantile(sample, probabilities).tolist()))
+
+
+@cache
+def _gauss(count: int) -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(count)
+
+
+def composite_rule(edges: Floats, degree: int) -> Rule:
+    """Return a Gauss rule on each panel between rising edges, exact for polynomials of ``degree``."""
+    nodes, weights = _gauss(degree // 2 + 1)
+    halves = np.diff(edges)[:, None] / 2
+    return Rule(
+        (edges[:-1, None] + halves * (nodes + 1)).ravel(), (halves * weights).ravel() / (edges[-1] - edges[0])
+    )
+
+
+def law_rule(law: Law, degree: int, breakpoints: Floats, transform: Callable[[Floats], Floats]) -> Rule:
+    """Return a rule for ``transform(x)`` with ``x`` under ``law``, whose panels end at the breakpoints."""
+    edges = np.unique(np.concatenate([[0.0, 1.0], law.kinks, law.cdf(breakpoints)]))
+    probabilities, weights = composite_rule(edges, degree)
+    return Rule(transform(law.quantile(probabilities.clip(1e-300, 1 - 1e-16))), weights)
+
+
+@dataclass(frozen=True)
+class ReferenceUniform:
+    """The uniform law on the reference interval [-1, 1]."""
+
+    def rule(self, degree: int, breakpoints: Floats) -> Rule:
+        """Return a rule for functions that are polynomials of ``degree`` between the breakpoints."""
+        return composite_rule(np.union1d([-1.0, 1.0], breakpoints), degree)
+
+
+UNIFORM = ReferenceUniform()

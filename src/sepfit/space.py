@@ -1,0 +1,203 @@
+"""Named inputs, and the map between the user's units and the reference interval [-1, 1]."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from sepfit._kernels import graph
+from sepfit._kernels.tables import plain
+from sepfit._types import Flags, Floats
+from sepfit.errors import InputError, listing
+from sepfit.measures import Law, NamedLaw, Rule, TabulatedLaw, law_from_sample, law_from_scipy, law_rule
+
+# The range of a normal law, in standard deviations on each side.
+NORMAL_SPREAD = 4.0
+# Tables round their numbers, so a run may pass a declared bound by this share of the range.
+_BOUND_SLACK = 1e-3
+_LOGARITHMIC_LAWS = ("loguniform", "reciprocal", "lognorm")
+
+
+@dataclass(frozen=True)
+class Input:
+    """One input of a model.
+
+    Parameters
+    ----------
+    name : str
+        The column's name.
+    low, high : float
+        The fitted range, which maps to [-1, 1]. They are equal for an input that never varied.
+    law : TabulatedLaw or NamedLaw
+        The law under which means and variances are taken.
+    logarithmic : bool
+        Whether the logarithm of the input is what maps linearly.
+    """
+
+    name: str
+    low: float
+    high: float
+    law: Law
+    logarithmic: bool = False
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether the reference coordinate follows a normal law."""
+        return self.law.name == ("lognorm" if self.logarithmic else "norm")
+
+    @property
+    def map(self) -> tuple[float, ...]:
+        """The numbers that the kernels need to reach reference coordinates."""
+        start, stop = np.log([self.low, self.high]) if self.logarithmic else (self.low, self.high)
+        # An input that never varied still needs a width, to notice other values.
+        half_width = (stop - start) / 2 or 1e-6 * abs(start) or 1e-150
+        return start + (stop - start) / 2, 1 / half_width, self.logarithmic, self.low, self.high
+
+    def to_reference(self, values: Floats) -> Floats:
+        """Map values in the user's units to reference coordinates."""
+        return Space((self,)).to_reference(np.reshape(values, (-1, 1)))[:, 0]
+
+    def from_reference(self, points: Floats) -> Floats:
+        """Map reference coordinates in [-1, 1] to the user's units."""
+        centre, gain = self.map[:2]
+        values = centre + np.asarray(points) / gain
+        return np.exp(values) if self.logarithmic else values
+
+    def rule(self, degree: int, breakpoints: Floats) -> Rule:
+        """Return a quadrature rule for this input's law, in reference coordinates."""
+        return _input_rule(self, degree, tuple(breakpoints))
+
+
+@lru_cache(maxsize=1024)
+def _input_rule(item: Input, degree: int, breakpoints: tuple[float, ...]) -> Rule:
+    cuts = np.array([-1.0, *breakpoints, 1.0])
+    if item.logarithmic or isinstance(item.law, NamedLaw):
+        # The quantile function is curved here, so the integrand is no polynomial.
+        degree, cuts = degree + 16, np.union1d(cuts, np.linspace(-1, 1, 17))
+    return law_rule(item.law, degree, item.from_reference(cuts), item.to_reference)
+
+
+@dataclass(frozen=True)
+class Space:
+    """The inputs of a model, in the order of the user's columns.
+
+    Parameters
+    ----------
+    inputs : tuple of Input
+        One for each column.
+    """
+
+    inputs: tuple[Input, ...]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The inputs' names."""
+        return tuple(item.name for item in self.inputs)
+
+    @cached_property
+    def maps(self) -> Floats:
+        """The map of every input, as the kernels read it."""
+        return np.array([item.map for item in self.inputs], dtype=np.float64)
+
+    def to_reference(self, x: Floats) -> Floats:
+        """Map rows of inputs to reference coordinates."""
+        points = np.empty(x.shape)
+        graph.to_reference(self.maps, plain(x), points)
+        return points
+
+    def reference_slopes(self, x: Floats) -> Floats:
+        """Return the derivative of each reference coordinate by its input."""
+        _, gain, logarithmic, low, high = self.maps.T
+        return gain / np.where(logarithmic, x.clip(low, high), 1.0)
+
+    def outside(self, x: Floats) -> Flags:
+        """Flag each value that lies outside its fitted range by more than round-off."""
+        _, gain, logarithmic, low, high = self.maps.T
+        slack = np.where(logarithmic, 0.0, 1 / gain) * np.where(low == high, 1.0, 1e-9)
+        return (x < low - slack - 1e-15 * abs(low)) | (x > high + slack + 1e-15 * abs(high))
+
+
+def build_space(x: Floats, names: Sequence[str], declared: Any = None) -> Space:
+    """Describe the inputs of a table.
+
+    Parameters
+    ----------
+    x : ndarray of shape (runs, inputs)
+        The runs.
+    names : sequence of str
+        The columns' names.
+    declared : list or dict, optional
+        By position or by name: ``(low, high)``, a frozen `scipy.stats` law, or None to use the data.
+
+    Returns
+    -------
+    Space
+        The inputs.
+    """
+    return Space(
+        tuple(
+            _observed_input(name, column) if law is None else _declared_input(name, law, column)
+            for name, column, law in zip(names, x.T, declared_laws(names, declared), strict=True)
+        )
+    )
+
+
+def declared_laws(names: Sequence[str], declared: Any) -> list[Law | None]:
+    """Read an ``inputs=`` argument into one law, or None, for each name."""
+    if declared is None:
+        declared = {}
+    if isinstance(declared, Mapping):
+        if unknown := [key for key in declared if key not in names]:
+            raise InputError(f"inputs names {listing(unknown)}, but the inputs are {listing(names)}.")
+        declared = [declared.get(name) for name in names]
+    if not isinstance(declared, list | tuple | np.ndarray) or len(declared) != len(names):
+        raise InputError(f"inputs must be a dict by name, or a list with {len(names)} entries, one a column.")
+    return [None if entry is None else _law(name, entry) for name, entry in zip(names, declared, strict=True)]
+
+
+def _law(name: str, entry: Any) -> Law:
+    try:
+        if hasattr(entry, "dist") and hasattr(entry, "ppf"):
+            return law_from_scipy(entry)
+        low, high = map(float, entry)
+    except InputError as error:
+        raise InputError(f"inputs: for {name!r}, {error}.") from None
+    except (TypeError, ValueError):
+        raise InputError(
+            f"inputs: {name!r} needs (low, high) or a frozen scipy.stats law, not {entry!r}."
+        ) from None
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"inputs: the bounds of {name!r} must be finite with low < high, not {entry!r}.")
+    return TabulatedLaw.uniform(low, high)
+
+
+def _observed_input(name: str, column: Floats) -> Input:
+    low, high = float(column.min()), float(column.max())
+    # A sample stops about one gap short of the ends of the range that it was drawn from.
+    margin = (high - low) * min(1 / max(len(column) - 1, 1), 0.02)
+    return Input(name, low - margin, high + margin, law_from_sample(column))
+
+
+def _declared_input(name: str, law: Law, column: Floats) -> Input:
+    logarithmic = isinstance(law, NamedLaw) and law.name in _LOGARITHMIC_LAWS and law.parameters[-2] == 0
+    support = law.quantile(np.array([0.0, 1.0]))
+    tail = math.erfc(NORMAL_SPREAD / math.sqrt(2)) / 2 if law.name in ("norm", "lognorm") else 1e-3
+    central = law.quantile(np.array([tail, 1 - tail]))
+    slack = _BOUND_SLACK * (np.abs(support) if logarithmic else np.full(2, central[1] - central[0]))
+    stray = (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
+    if stray.any():
+        raise InputError(
+            f"Input {name!r} is declared on [{support[0]:g}, {support[1]:g}], but {stray.sum()} of the runs "
+            f"lie outside, first {column[stray][0]:g} at row index {stray.argmax()}. "
+            "Widen its entry in inputs, or leave those runs out."
+        )
+    # A bound far out in a tail would squeeze the runs into a sliver of the reference interval.
+    is_near = (np.abs(support - central) < central[1] - central[0]) & ~(logarithmic & (support == 0))
+    low, high = np.where(is_near, support, central)
+    return Input(name, float(min(low, column.min())), float(max(high, column.max())), law, logarithmic)

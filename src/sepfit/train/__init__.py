@@ -1,0 +1,27 @@
+"""Trains: chains of matrix-valued functions of one reference coordinate each."""
+
+from sepfit.train.algebra import add, multiply, scale
+from sepfit.train.cores import Block, Core, DenseCore, DiagonalCore, SparseCore
+from sepfit.train.moments import covariance, inner, mean, variance
+from sepfit.train.rounding import orthogonalize, reorder, round_train
+from sepfit.train.train import Train, TrainSum
+
+__all__ = [
+    "Block",
+    "Core",
+    "DenseCore",
+    "DiagonalCore",
+    "SparseCore",
+    "Train",
+    "TrainSum",
+    "add",
+    "covariance",
+    "inner",
+    "mean",
+    "multiply",
+    "orthogonalize",
+    "reorder",
+    "round_train",
+    "scale",
+    "variance",
+]
