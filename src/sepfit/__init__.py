@@ -1,0 +1,49 @@
+"""Fast, accurate low-rank surrogates from a table of simulation runs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sepfit.errors import ExtrapolationWarning, InputError, ModelFileError
+
+if TYPE_CHECKING:
+    from sepfit.estimators.function_train import FunctionTrainRegressor as FunctionTrainRegressor
+    from sepfit.estimators.anova_pgd import AnovaPGD as AnovaPGD
+    from sepfit.estimators.pgd import DoublySparsePGD as DoublySparsePGD
+    from sepfit.estimators.pgd import RegularizedPGD as RegularizedPGD
+    from sepfit.estimators.pgd import SparsePGD as SparsePGD
+    from sepfit.sampling import design as design
+    from sepfit.io.model_file import load as load
+    from sepfit.io.model_file import save as save
+    from sepfit.io.tables import read_table as read_table
+    from sepfit.surrogate import Surrogate as Surrogate
+
+__version__ = "0.1.0.dev0"
+
+# Imported on first use, so that the command starts at once.
+_HOMES = {
+    "AnovaPGD": "estimators.anova_pgd",
+    "DoublySparsePGD": "estimators.pgd",
+    "FunctionTrainRegressor": "estimators.function_train",
+    "RegularizedPGD": "estimators.pgd",
+    "SparsePGD": "estimators.pgd",
+    "Surrogate": "surrogate",
+    "design": "sampling",
+    "load": "io.model_file",
+    "read_table": "io.tables",
+    "save": "io.model_file",
+}
+
+__all__ = ["ExtrapolationWarning", "InputError", "ModelFileError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("bases", "train"):
+        return import_module(f"sepfit.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sepfit' has no attribute {name!r}")
+    return getattr(import_module(f"sepfit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

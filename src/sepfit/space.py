@@ -16,8 +16,8 @@ from sepfit.measures import Law, NamedLaw, Rule, TabulatedLaw, law_from_sample, 
 
 # The range of a normal law, in standard deviations on each side.
 NORMAL_SPREAD = 4.0
-# Tables round their numbers, so a run may pass a declared bound by this share of the range.
-_BOUND_SLACK = 1e-3
+# Tables round their numbers, so a value may pass a bound by this share of the range.
+_BOUND_SLACK = 2e-3
 _LOGARITHMIC_LAWS = ("loguniform", "reciprocal", "lognorm")
 
 
@@ -117,10 +117,13 @@ class Space:
         return gain / np.where(logarithmic, x.clip(low, high), 1.0)
 
     def outside(self, x: Floats) -> Flags:
-        """Flag each value that lies outside its fitted range by more than round-off."""
-        _, gain, logarithmic, low, high = self.maps.T
-        slack = np.where(logarithmic, 0.0, 1 / gain) * np.where(low == high, 1.0, 1e-9)
-        return (x < low - slack - 1e-15 * abs(low)) | (x > high + slack + 1e-15 * abs(high))
+        """Flag each value that lies outside its fitted range by more than the range is uncertain."""
+        return np.abs(self.to_reference(x)) > 1 + 2 * _BOUND_SLACK
+
+
+def default_names(prefix: str, count: int) -> tuple[str, ...]:
+    """Return the names of columns that came without any: x1, x2 and so on."""
+    return tuple(f"{prefix}{number}" for number in range(1, count + 1))
 
 
 def build_space(x: Floats, names: Sequence[str], declared: Any = None) -> Space:
@@ -178,10 +181,21 @@ def _law(name: str, entry: Any) -> Law:
 
 
 def _observed_input(name: str, column: Floats) -> Input:
-    low, high = float(column.min()), float(column.max())
-    # A sample stops about one gap short of the ends of the range that it was drawn from.
-    margin = (high - low) * min(1 / max(len(column) - 1, 1), 0.02)
-    return Input(name, low - margin, high + margin, law_from_sample(column))
+    """Estimate the range that a column was drawn from, which a random sample falls a little short of."""
+    ordered = np.sort(column)
+    low, high, gaps = float(ordered[0]), float(ordered[-1]), np.diff(ordered)
+    if np.ptp(gaps) <= 1e-3 * gaps.mean():  # an even grid, or a constant
+        return Input(name, low, high, TabulatedLaw.uniform(low, high))
+    if len(column) >= 20:
+        # A Latin hypercube has one run in each stratum, which places the ends far better than the extremes do.
+        centres = (np.arange(len(column)) + 0.5) / len(column)
+        width, start = np.polyfit(centres, ordered - low, 1)
+        if np.abs(ordered - low - start - width * centres).max() < 0.8 * width / len(column):
+            low, high = min(low + float(start), low), max(low + float(start + width), high)
+            return Input(name, low, high, TabulatedLaw.uniform(low, high))
+    widest = min(gaps.mean(), 0.02 * (high - low))
+    below, above = (float(min(widest, end.mean())) if end[0] else 0.0 for end in (gaps[:8], gaps[::-1][:8]))
+    return Input(name, low - below, high + above, law_from_sample(column))
 
 
 def _declared_input(name: str, law: Law, column: Floats) -> Input:
@@ -190,7 +204,9 @@ def _declared_input(name: str, law: Law, column: Floats) -> Input:
     tail = math.erfc(NORMAL_SPREAD / math.sqrt(2)) / 2 if law.name in ("norm", "lognorm") else 1e-3
     central = law.quantile(np.array([tail, 1 - tail]))
     slack = _BOUND_SLACK * (np.abs(support) if logarithmic else np.full(2, central[1] - central[0]))
-    stray = (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
+    stray = (
+        (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
+    )
     if stray.any():
         raise InputError(
             f"Input {name!r} is declared on [{support[0]:g}, {support[1]:g}], but {stray.sum()} of the runs "

@@ -212,7 +212,9 @@ def to_reference(maps: Floats, x: Floats, out: Floats) -> None:
 
 
 @kernel
-def tabulate(maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: Floats, slopes: Floats) -> None:
+def tabulate(
+    maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: Floats, slopes: Floats
+) -> None:
     """Fill a table of basis values, and one of slopes, for each block of rows."""
     points = _rows(x.shape[1])
     for block in range(tables.shape[0]):

@@ -9,6 +9,17 @@ from sepfit.bases.chebyshev import Chebyshev
 from sepfit.bases.fourier import Fourier
 from sepfit.bases.gaussian import Gaussian
 from sepfit.bases.hermite import Hermite
+from sepfit.bases.kriging import Kriging
 from sepfit.bases.legendre import CONSTANT, Legendre
 
-__all__ = ["CONSTANT", "BSpline", "Basis", "Chebyshev", "Fourier", "Gaussian", "Hermite", "Legendre"]
+__all__ = [
+    "CONSTANT",
+    "BSpline",
+    "Basis",
+    "Chebyshev",
+    "Fourier",
+    "Gaussian",
+    "Hermite",
+    "Kriging",
+    "Legendre",
+]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,13 @@ from sepfit.measures import UNIFORM, Measure, Rule
 
 class Basis(ABC):
     """A finite set of functions of one reference coordinate, whose span holds the constants."""
+
+    symbol: ClassVar[str] = "B"
+
+    @property
+    def legend(self) -> str:
+        """What the symbol stands for in a formula."""
+        return f"{self.symbol}k is function k of {self}"
 
     @property
     @abstractmethod
@@ -33,6 +41,11 @@ class Basis(ABC):
     def breakpoints(self) -> Floats:
         """The points inside (-1, 1) where the functions are not smooth."""
         return np.empty(0)
+
+    @property
+    def natural(self) -> Floats:
+        """The coefficients of the functions that a fit combines, one a column."""
+        return np.eye(self.size)
 
     def values(self, points: ArrayLike) -> Floats:
         """Return the functions' values, of shape (points, size)."""

@@ -18,6 +18,9 @@ class Chebyshev(Polynomial):
         The highest degree.
     """
 
+    symbol = "T"
+    legend = "Tk is the Chebyshev polynomial of degree k"
+
     def recurrence(self, k: Floats) -> tuple[Floats, Floats]:
         """Return the gain and the loss for each degree ``k`` from 1 on."""
         return np.minimum(k, 2.0), np.ones_like(k)

@@ -22,6 +22,9 @@ class Fourier(Basis):
 
     harmonics: int
 
+    symbol = "F"
+    legend = "F(2k-1)(t) is sqrt(2) cos(k pi t), and F(2k)(t) is sqrt(2) sin(k pi t)"
+
     def __post_init__(self) -> None:
         if self.harmonics < 1:
             raise InputError(f"A Fourier basis needs at least one harmonic, not {self.harmonics}.")

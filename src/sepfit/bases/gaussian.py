@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -26,16 +27,18 @@ class Gaussian(Basis):
     centres: tuple[float, ...]
     width: float
 
+    symbol = "G"
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "centres", tuple(map(float, self.centres)))
         if not (self.width >= 1e-2 and np.isfinite([self.width, *self.centres]).all()):
             raise InputError("Gaussian kernels need finite centres and a width of at least 0.01.")
 
     @classmethod
-    def uniform(cls, count: int) -> "Gaussian":
+    def uniform(cls, count: int) -> Self:
         """Return evenly spaced kernels, wide enough to add up to smooth functions."""
         centres = np.linspace(-1, 1, count) if count > 1 else [1.0]
-        return cls(tuple(centres), max(3 / max(count - 1, 2), 1e-2))
+        return cls(tuple(centres), max(4 / max(count - 1, 3), 1e-2))
 
     @property
     def size(self) -> int:

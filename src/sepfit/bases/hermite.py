@@ -22,6 +22,13 @@ class Hermite(Polynomial):
 
     spread: float = 4.0
 
+    symbol = "H"
+
+    @property
+    def legend(self) -> str:
+        """What the symbol stands for in a formula."""
+        return f"Hk(t) is He_k({self.spread:g} t) / sqrt(k!), with the probabilists' Hermite polynomial He_k"
+
     def recurrence(self, k: Floats) -> tuple[Floats, Floats]:
         """Return the gain and the loss for each degree ``k`` from 1 on."""
         return self.spread / np.sqrt(k), np.sqrt((k - 1) / k)

@@ -1,7 +1,7 @@
 """Polynomials that follow a three-term recurrence."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,10 @@ class Polynomial(Basis):
     def recurrence(self, k: Floats) -> tuple[Floats, Floats]:
         """Return the gain and the loss for each degree ``k`` from 1 on."""
 
+    def up_to(self, degree: int) -> "Polynomial":
+        """Return the same family with another highest degree."""
+        return replace(self, degree=degree)
+
     @property
     def size(self) -> int:
         """The number of functions."""
@@ -40,4 +44,6 @@ class Polynomial(Basis):
     @cached_property
     def code(self) -> BasisCode:
         """The basis as the kernels know it."""
-        return BasisCode(RECURRENCE, self.size, np.column_stack(self.recurrence(np.arange(1.0, self.size))).ravel())
+        return BasisCode(
+            RECURRENCE, self.size, np.column_stack(self.recurrence(np.arange(1.0, self.size))).ravel()
+        )

@@ -38,14 +38,16 @@ class Graph:
 
         def run(start: int, stop: int) -> bool:
             rows = slice(start, stop)
-            return kernels.evaluate(maps, self.bases, self.numbers, self.edges, self.n_nodes, x[rows], out[rows])
+            return kernels.evaluate(
+                maps, self.bases, self.numbers, self.edges, self.n_nodes, x[rows], out[rows]
+            )
 
         return out, any(over_ranges(run, len(x), self.n_coefficients))
 
     def gradient(self, maps: Floats, x: Floats) -> Floats:
         """Return the last output's derivatives by the reference coordinates, of the shape of ``x``."""
         input_of_row = np.repeat(self.bases[:, 1], self.bases[:, 3])
-        slots = input_of_row[coefficient_rows(self.edges)]
+        slots = input_of_row[coefficient_places(self.edges, 2)]
         chunk = WIDTH * count_blocks(CHUNK_NUMBERS // len(input_of_row) // 8 + 1)
         out = np.empty(x.shape)
 
@@ -54,17 +56,19 @@ class Graph:
                 rows = x[first : min(first + chunk, stop)]
                 tables, slopes = tabulate(maps, self.bases, self.numbers, rows)
                 sums = np.zeros((x.shape[1], len(tables) * WIDTH))
-                kernels.jacobian(self.edges, self.n_nodes, self.numbers, tables, slopes, slots, self.numbers, sums)
+                kernels.jacobian(
+                    self.edges, self.n_nodes, self.numbers, tables, slopes, slots, self.numbers, sums
+                )
                 out[first : first + len(rows)] = sums[:, : len(rows)].T
 
         over_ranges(run, len(x), 3 * self.n_coefficients)
         return out
 
 
-def coefficient_rows(edges: Integers) -> Integers:
-    """Return the table row that each coefficient multiplies."""
-    rows, sizes, firsts = edges[:, 2:].astype(np.int64).T
-    return np.repeat(rows - firsts, sizes) + np.arange(sizes.sum())
+def coefficient_places(edges: Integers, column: int = 4) -> Integers:
+    """Return where each edge's coefficients stand, edge after edge; column 2 gives their table rows."""
+    starts, sizes = edges[:, column].astype(np.int64), edges[:, 3].astype(np.int64)
+    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
 
 def pack_edges(groups: Sequence[tuple[Integers, Integers, int, int]]) -> Integers:

@@ -65,7 +65,9 @@ def covariance(first: Train, second: Train, measures: Measures = None) -> float:
     result = 0.0
     for position, ((column, left), right) in enumerate(zip(first.chain, second.cores, strict=True), 1):
         measure = measure_of(measures, column)
-        result += first_means[position] @ push_pair(left, right, matrix, measure, True) @ second_means[position]
+        result += (
+            first_means[position] @ push_pair(left, right, matrix, measure, True) @ second_means[position]
+        )
         matrix = push_pair(left, right, matrix, measure)
     return float(result)
 

@@ -1,0 +1,67 @@
+"""``sepfit info``."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import sepfit
+from sepfit.cli.options import AsJson, ModelPath
+from sepfit.cli.output import note, print_columns, print_json
+
+if TYPE_CHECKING:
+    from sepfit.surrogate import Surrogate
+
+
+def info(model: ModelPath, as_json: AsJson = False) -> None:
+    """Show a saved model's inputs, outputs, size and errors."""
+    surrogate = sepfit.load(model)
+    summary = describe(surrogate)
+    if as_json:
+        print_json(summary)
+        return
+    print(f"Method: {surrogate.method or 'unknown'}\n")
+    print_columns(["input", "low", "high", "law"], [list(item.values()) for item in summary["inputs"]])
+    print()
+    sizes = [
+        [item["name"], item["trains"], item["largest_rank"], item["coefficients"]]
+        for item in summary["outputs"]
+    ]
+    print_columns(["output", "trains", "largest rank", "coefficients"], sizes)
+    if surrogate.validation:
+        print()
+        print_errors(surrogate)
+
+
+def describe(surrogate: "Surrogate") -> dict[str, Any]:
+    """Return what is worth knowing about a model, as JSON data."""
+    outputs = []
+    for name, weights in zip(surrogate.output_names, surrogate.model.weights.T, strict=True):
+        trains = [train for train, weight in zip(surrogate.model.trains, weights, strict=True) if weight]
+        rank = max((max(train.ranks) for train in trains), default=0)
+        outputs.append(
+            {
+                "name": name,
+                "trains": len(trains),
+                "largest_rank": rank,
+                "coefficients": sum(train.size for train in trains),
+            }
+        )
+    for output, item in zip(outputs, surrogate.validation, strict=False):
+        output |= asdict(item) | {"error": item.error, "linear_error": item.linear_error}
+    inputs = [
+        {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name}
+        for item in surrogate.space.inputs
+    ]
+    return {"method": surrogate.method, "inputs": inputs, "outputs": outputs}
+
+
+def print_errors(surrogate: "Surrogate") -> None:
+    """Print each output's cross-validated error beside that of a linear fit."""
+    pairs = list(zip(surrogate.output_names, surrogate.validation, strict=True))
+    print("Cross-validated error (RMSE over the output's standard deviation; 1 is no better than the mean)")
+    rows = [[name, item.runs, item.error, item.linear_error, item.rmse] for name, item in pairs]
+    print_columns(["output", "runs", "sepfit", "linear fit", "RMSE"], rows)
+    for name, item in pairs:
+        if item.error >= 0.95:
+            note(
+                f"Warning: {name!r} is predicted no better than by its mean. It needs more runs, or other inputs."
+            )

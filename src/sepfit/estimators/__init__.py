@@ -1,0 +1,1 @@
+"""Scikit-learn estimators. Each leaves a `Surrogate` in ``surrogate_``."""

@@ -1,0 +1,1 @@
+"""Algorithms that fit trains to runs in reference coordinates."""

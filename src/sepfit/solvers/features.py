@@ -1,0 +1,107 @@
+"""The functions that solvers work with: each basis made orthonormal, and ordered from smooth to rough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from sepfit._types import Floats
+from sepfit.bases import CONSTANT, Basis, Fourier, Legendre
+from sepfit.bases.base import shared_rule
+from sepfit.bases.polynomial import Polynomial
+from sepfit.measures import UNIFORM, Measure, Rule
+from sepfit.train import DenseCore, SparseCore, Train
+
+# Some uniform weight keeps the features tame in the gaps and thin tails of a law.
+_UNIFORM_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Combinations of one input's basis functions.
+
+    Parameters
+    ----------
+    basis : Basis
+        The functions that are combined.
+    mixing : ndarray of shape (basis.size, size)
+        The coefficients of each feature.
+    """
+
+    basis: Basis
+    mixing: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        return self.mixing.shape[1]
+
+    def values(self, points: Floats) -> Floats:
+        """Return the features' values, of shape (points, size)."""
+        return self.basis.values(points) @ self.mixing
+
+    def first(self, size: int) -> "Features":
+        """Keep the smoothest features, in a smaller basis where the family allows it."""
+        if isinstance(self.basis, Polynomial):
+            return Features(self.basis.up_to(size - 1), self.mixing[:size, :size])
+        return Features(self.basis, self.mixing[:, :size])
+
+
+def in_bases(train: Train, features: Sequence[Features]) -> Train:
+    """Rewrite a train whose coefficients weigh features, with Legendre bases standing in for them."""
+
+    def rewrite(part: Any, item: Features) -> Any:
+        mixing = item.mixing[:, : part.basis.size]
+        weights = mixing @ part.coefficients if isinstance(part, DenseCore) else part.coefficients @ mixing.T
+        return replace(part, basis=item.basis, coefficients=weights)
+
+    cores = [
+        SparseCore(
+            core.shape,
+            tuple(
+                block if block.basis == CONSTANT else rewrite(block, features[column])
+                for block in core.blocks
+            ),
+        )
+        if isinstance(core, SparseCore)
+        else rewrite(core, features[column])
+        for column, core in train.chain
+    ]
+    return Train(cores, train.order)
+
+
+def graded_features(basis: Basis, measure: Measure, tame: bool = True) -> Features:
+    """Orthonormalise a basis under a law, from its smoothest function to its roughest."""
+    everywhere = shared_rule([basis, Legendre(basis.size)], UNIFORM)
+    law = shared_rule([basis], measure)
+    share = _UNIFORM_SHARE if tame else 1e-12
+    nodes, weights = Rule(
+        np.concatenate([law.nodes, everywhere.nodes]),
+        np.concatenate([(1 - share) * law.weights, share * everywhere.weights]),
+    )
+    values = np.sqrt(weights)[:, None] * basis.values(nodes)
+    if isinstance(basis, Polynomial | Fourier):
+        seeds: Floats = np.eye(basis.size)
+    else:
+        smooth = np.sqrt(weights)[:, None] * Legendre(basis.natural.shape[1] - 1).values(nodes)
+        seeds = basis.natural @ np.linalg.lstsq(values @ basis.natural, smooth, rcond=1e-9)[0]
+    triangle = np.linalg.qr(values @ seeds, mode="r")
+    # Stop before the first function that round-off cannot tell from those before it.
+    size = int(np.argmin([*(np.abs(triangle.diagonal()) > 1e-8), False]))
+    triangle = (np.sign(triangle.diagonal())[:, None] * triangle)[:size, :size]
+    return Features(basis, seeds[:, :size] @ solve_triangular(triangle, np.eye(size)))
+
+
+def natural_features(basis: Basis, measure: Measure, size: int) -> Features:
+    """Return a basis's own functions, the first ``size`` of them, each scaled to a mean square of one."""
+    natural = basis.natural[:, : size if isinstance(basis, Polynomial | Fourier) or size == 1 else None]
+    squares = np.einsum("pi,pq,qi->i", natural, basis.gram(measure) + 1e-6 * basis.gram(), natural)
+    return Features(basis, natural / np.sqrt(squares))
+
+
+def feature_columns(features: Sequence[Features], points: Floats) -> Floats:
+    """Return a column of ones for the offset, then every input's features."""
+    columns = [item.values(column) for item, column in zip(features, points.T, strict=True)]
+    return np.hstack([np.ones((len(points), 1)), *columns])

@@ -1,0 +1,273 @@
+"""The fitted model, in the user's names and units."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sepfit._kernels.tables import plain
+from sepfit._types import Floats
+from sepfit.errors import ExtrapolationWarning, InputError, listing
+from sepfit.space import Space, default_names
+from sepfit.train import Train, TrainSum, add, constant, covariance, mean, reorder, scale
+from sepfit.train.graph import Graph
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How well one output was predicted on runs that were held out of the fit.
+
+    Parameters
+    ----------
+    rmse : float
+        The root mean squared error, in the output's units.
+    linear_rmse : float
+        The same for a linear fit.
+    std : float
+        The standard deviation of the output over the runs.
+    runs, held_out : int
+        How many runs were fitted, and how many of them the errors were measured on.
+    """
+
+    rmse: float
+    linear_rmse: float
+    std: float
+    runs: int
+    held_out: int
+
+    @property
+    def error(self) -> float:
+        """The error over the output's standard deviation: predicting the mean scores about 1."""
+        return self.rmse / self.std if self.std else 0.0
+
+    @property
+    def linear_error(self) -> float:
+        """The same for a linear fit."""
+        return self.linear_rmse / self.std if self.std else 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surrogate:
+    """An immutable model that predicts outputs from inputs.
+
+    Points are rows of an array, or a DataFrame, Series or dict whose inputs are found by name.
+
+    Parameters
+    ----------
+    space : Space
+        The inputs.
+    model : TrainSum
+        The outputs, as functions of reference coordinates.
+    output_names : tuple of str
+        One for each output.
+    vector_output : bool, default False
+        Whether results keep an axis for the outputs even if there is only one.
+    validation : tuple of Validation, optional
+        One for each output.
+    method : str, optional
+        What fitted the model.
+    """
+
+    space: Space
+    model: TrainSum
+    output_names: tuple[str, ...]
+    vector_output: bool = False
+    validation: tuple[Validation, ...] = ()
+    method: str = ""
+
+    def __post_init__(self) -> None:
+        count = len(self.model.offsets)
+        if (
+            self.model.n_inputs != len(self.space)
+            or len(self.output_names) != count
+            or len(self.validation) not in (0, count)
+        ):
+            raise InputError("A surrogate's inputs, output names and validation must match its model.")
+
+    def __repr__(self) -> str:
+        return f"<Surrogate of {listing(self.output_names, 4)} over {listing(self.input_names, 4)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The inputs' names, in the order of the columns."""
+        return self.space.names
+
+    def __call__(self, X: Any) -> Any:
+        """Predict the outputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (points, inputs) or (inputs,)
+            The points, or one point.
+
+        Returns
+        -------
+        ndarray of shape (points,) or (points, outputs)
+            The predictions; without the first axis for one point.
+
+        Warns
+        -----
+        ExtrapolationWarning
+            If some input lies outside its fitted range.
+        """
+        rows, points = self._rows(X)
+        values, strayed = self._graph.evaluate(self.space.maps, rows)
+        if strayed:
+            self._check_range(rows)
+        return values[points, self._outputs]
+
+    def gradient(self, X: Any) -> Floats:
+        """Return the derivatives of the outputs by the inputs, in the user's units.
+
+        Parameters
+        ----------
+        X : array-like of shape (points, inputs) or (inputs,)
+            The points, or one point.
+
+        Returns
+        -------
+        ndarray of shape (points, inputs) or (points, outputs, inputs)
+            The derivatives; without the first axis for one point.
+        """
+        rows, points = self._rows(X)
+        self._check_range(rows)
+        slopes = np.stack([graph.gradient(self.space.maps, rows) for graph in self._output_graphs], axis=1)
+        slopes *= self.space.reference_slopes(rows)[:, None]
+        return slopes[points, self._outputs]
+
+    def mean(self) -> Any:
+        """Return the exact mean of each output under the inputs' laws, taken as independent."""
+        means = np.array([mean(train, self.space.inputs) for train in self.model.trains])
+        return (self.model.offsets + means @ self.model.weights)[self._outputs]
+
+    def variance(self) -> Any:
+        """Return the exact variance of each output under the inputs' laws, taken as independent."""
+        trains, weights = self.model.trains, self.model.weights
+        covariances = np.zeros((len(trains), len(trains)))
+        together = (weights != 0).astype(float) @ (weights != 0).T
+        for first, second in zip(*np.nonzero(np.triu(together)), strict=True):
+            covariances[first, second] = covariance(trains[first], trains[second], self.space.inputs)
+            covariances[second, first] = covariances[first, second]
+        return np.maximum((covariances @ weights * weights).sum(axis=0), 0.0)[self._outputs]
+
+    def rows(self, X: Any) -> Floats:
+        """Return points in any accepted form as an array of shape (points, inputs)."""
+        return self._rows(X)[0]
+
+    def to_train(self, output: int = 0) -> Train:
+        """Return one output as a single train over reference coordinates, in the order of the columns.
+
+        Parameters
+        ----------
+        output : int, default 0
+            The output's position.
+
+        Returns
+        -------
+        Train
+            Its values at ``space.to_reference(X)`` are the predictions.
+        """
+        total = constant(float(self.model.offsets[output]), len(self.space))
+        for train, weight in zip(self.model.trains, self.model.weights[:, output], strict=True):
+            if weight:
+                total = add(total, scale(reorder(train, total.order), weight))
+        return total
+
+    @cached_property
+    def _outputs(self) -> Any:
+        return slice(None) if self.vector_output or len(self.output_names) > 1 else 0
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return self.model.lowered(range(len(self.output_names)))
+
+    @cached_property
+    def _output_graphs(self) -> list[Graph]:
+        return [self.model.lowered([output]) for output in range(len(self.output_names))]
+
+    def _rows(self, X: Any) -> tuple[Floats, Any]:
+        """Return the points as rows, and the index that gives the result the shape that ``X`` had."""
+        count = len(self.space.inputs)
+        if type(X) is not np.ndarray or X.dtype != np.float64:
+            X = self._numbers(X)
+        if X.ndim == 2 and X.shape[1] == count:
+            return plain(X), slice(None)
+        if X.ndim == 1 and count == 1:
+            return plain(X[:, None]), slice(None)
+        if X.ndim <= 1 and X.size == count:
+            return plain(X.reshape(1, count)), 0
+        raise InputError(
+            f"The model has {count} inputs ({listing(self.input_names)}), but X has the shape {X.shape}."
+        )
+
+    def _numbers(self, X: Any) -> Floats:
+        if hasattr(X, "keys"):
+            labels = list(X.keys())
+            texts = [str(label) for label in labels]
+            missing = [name for name in self.input_names if name not in texts]
+            unnamed = self.input_names == default_names("x", len(self.space)) or not any(
+                isinstance(label, str) for label in labels
+            )
+            if not missing:
+                if repeated := [name for name in self.input_names if texts.count(name) > 1]:
+                    raise InputError(f"X has more than one column named {listing(repeated)}.")
+                columns = [
+                    _floats(X[labels[texts.index(name)]], f"Input {name!r}") for name in self.input_names
+                ]
+                try:
+                    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+                except ValueError:
+                    raise InputError("The columns of X differ in length.") from None
+            if len(missing) < len(self.space) or not unnamed or isinstance(X, dict):
+                raise InputError(f"X lacks the inputs {listing(missing)}. It has {listing(texts)}.")
+        return _floats(X, "X")
+
+    def _check_range(self, rows: Floats) -> None:
+        require_finite(rows, self.input_names, "Input")
+        counts = self.space.outside(rows).sum(axis=0)
+        notes = [
+            f"{item.name!r} at {count} of {len(rows)} points (fitted on {item.low:.6g} to {item.high:.6g})"
+            for item, count in zip(self.space.inputs, counts, strict=True)
+            if count
+        ]
+        if notes:
+            warnings.warn(
+                f"Outside the fitted range: {'; '.join(notes)}.", ExtrapolationWarning, stacklevel=3
+            )
+
+
+def _floats(values: Any, what: str) -> Floats:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold real numbers: {error}.") from None
+
+
+def require_finite(
+    table: Floats, names: tuple[str, ...], kind: str, remedy: str = "Leave those rows out, or fill them in."
+) -> None:
+    """Raise an error that names the first column with NaN or infinite values, and its rows."""
+    bad = ~np.isfinite(table)
+    if bad.any():
+        column = int(bad.any(axis=0).argmax())
+        raise InputError(
+            f"{kind} {names[column]!r} is NaN or infinite at row index {listing(np.flatnonzero(bad[:, column]))}. {remedy}"
+        )
+
+
+def as_surrogate(model: Any) -> Surrogate:
+    """Return a surrogate as it is, or that of a fitted estimator."""
+    surrogate = getattr(model, "surrogate_", model)
+    if not isinstance(surrogate, Surrogate):
+        hint = " Call its fit method first." if hasattr(model, "fit") else ""
+        raise InputError(
+            f"Expected a Surrogate or a fitted sepfit estimator, not this {type(model).__name__}.{hint}"
+        )
+    return surrogate
