@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sepfit.errors import ExtrapolationWarning, InputError, ModelFileError
+from sepfit.errors import ExtrapolationWarning, InputError, ModelFileError, OutlierWarning
 
 if TYPE_CHECKING:
     from sepfit.estimators.function_train import FunctionTrainRegressor as FunctionTrainRegressor
     from sepfit.estimators.anova_pgd import AnovaPGD as AnovaPGD
+    from sepfit.estimators.auto import AutoRegressor as AutoRegressor
+    from sepfit.estimators.product_kernel import ProductKernelRegressor as ProductKernelRegressor
     from sepfit.estimators.pgd import DoublySparsePGD as DoublySparsePGD
     from sepfit.estimators.pgd import RegularizedPGD as RegularizedPGD
     from sepfit.estimators.pgd import SparsePGD as SparsePGD
@@ -22,8 +24,10 @@ __version__ = "0.1.0.dev0"
 # Imported on first use, so that the command starts at once.
 _HOMES = {
     "AnovaPGD": "estimators.anova_pgd",
+    "AutoRegressor": "estimators.auto",
     "DoublySparsePGD": "estimators.pgd",
     "FunctionTrainRegressor": "estimators.function_train",
+    "ProductKernelRegressor": "estimators.product_kernel",
     "RegularizedPGD": "estimators.pgd",
     "SparsePGD": "estimators.pgd",
     "Surrogate": "surrogate",
@@ -33,7 +37,7 @@ _HOMES = {
     "save": "io.model_file",
 }
 
-__all__ = ["ExtrapolationWarning", "InputError", "ModelFileError"]
+__all__ = ["ExtrapolationWarning", "InputError", "ModelFileError", "OutlierWarning"]
 __all__ += _HOMES
 
 

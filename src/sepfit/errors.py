@@ -15,6 +15,10 @@ class ExtrapolationWarning(UserWarning):
     """Some points lie outside the range that the model was fitted on."""
 
 
+class OutlierWarning(UserWarning):
+    """A run is so far from all others that it was left out of the fit."""
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Join items for a message, quoting text and cutting a long list short."""
     texts = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]

@@ -10,9 +10,12 @@ import numpy as np
 from sepfit._kernels.tables import plain
 from sepfit._types import Floats
 from sepfit.errors import ExtrapolationWarning, InputError, listing
+from sepfit.parameters import number
 from sepfit.space import Space, default_names
 from sepfit.train import Train, TrainSum, add, constant, covariance, mean, reorder, scale
 from sepfit.train.graph import Graph
+from sepfit.transform import IDENTITY, OutputTransform
+from sepfit.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,12 @@ class Surrogate:
         One for each output.
     method : str, optional
         What fitted the model.
+    transforms : tuple of OutputTransform, optional
+        For each output, the map from its sum of trains.
+    uncertainty : tuple of Uncertainty, optional
+        For each output, its error bars.
+    notes : tuple of tuple of str, optional
+        For each output, what the fit chose and noticed.
     """
 
     space: Space
@@ -76,13 +85,17 @@ class Surrogate:
     vector_output: bool = False
     validation: tuple[Validation, ...] = ()
     method: str = ""
+    transforms: tuple[OutputTransform, ...] = ()
+    uncertainty: tuple[Uncertainty, ...] = ()
+    notes: tuple[tuple[str, ...], ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.model.offsets)
         if (
             self.model.n_inputs != len(self.space)
             or len(self.output_names) != count
-            or len(self.validation) not in (0, count)
+            or not {len(part) for part in (self.validation, self.transforms, self.uncertainty, self.notes)}
+            <= {0, count}
         ):
             raise InputError("A surrogate's inputs, output names and validation must match its model.")
 
@@ -119,7 +132,67 @@ class Surrogate:
         values, strayed = self._graph.evaluate(self.space.maps, rows)
         if strayed:
             self._check_range(rows)
+        for output, transform in self._transformed:
+            values[:, output] = transform(values[:, output])
         return values[points, self._outputs]
+
+    def std(self, X: Any) -> Any:
+        """Return the standard deviation of the error that a new run would show, noise included.
+
+        Parameters
+        ----------
+        X : array-like of shape (points, inputs) or (inputs,)
+            The points, or one point.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of the predictions.
+        """
+        rows, points = self._rows(X)
+        scales = self._error_scales(rows)[1]
+        return (scales * [bars.std_factor for bars in self.uncertainty])[points, self._outputs]
+
+    def interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
+        """Return the bounds between which a new run falls with some probability.
+
+        Parameters
+        ----------
+        X : array-like of shape (points, inputs) or (inputs,)
+            The points, or one point.
+        level : float, default 0.95
+            The probability.
+
+        Returns
+        -------
+        low, high : ndarray
+            Each of the shape of the predictions.
+        """
+        rows, points = self._rows(X)
+        if number("level", level, 0, 1) in (0, 1):
+            raise InputError(f"level must lie strictly between 0 and 1, not {level}.")
+        values, scales = self._error_scales(rows)
+        widths = scales * [bars.interval_factor(level) for bars in self.uncertainty]
+        low, high = values - widths, values + widths
+        for output, transform in self._transformed:
+            low[:, output] = transform.floored(low[:, output])
+        return low[points, self._outputs], high[points, self._outputs]
+
+    def _error_scales(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Return the predictions and the scales of their errors, as (points, outputs)."""
+        if not self.uncertainty:
+            raise InputError(
+                "This model has no error bars. Fit it with the method 'auto' or 'product-kernel'."
+            )
+        values, points = self(rows).reshape(len(rows), len(self.output_names)), self.space.to_reference(rows)
+        scales = np.empty(values.shape)
+        # The features level off outside the range, but the doubt must go on growing.
+        excess = np.linalg.norm((np.abs(points) - 1).clip(0, 1e100), axis=1)
+        for output, bars in enumerate(self.uncertainty):
+            transform = self.transforms[output] if self.transforms else IDENTITY
+            slopes = np.abs(values[:, output] - transform.origin) if transform.sign else np.ones(len(rows))
+            scales[:, output] = bars.scales(bars.kriging_variances(points), slopes) * np.hypot(1, 2 * excess)
+        return values, scales
 
     def gradient(self, X: Any) -> Floats:
         """Return the derivatives of the outputs by the inputs, in the user's units.
@@ -138,22 +211,29 @@ class Surrogate:
         self._check_range(rows)
         slopes = np.stack([graph.gradient(self.space.maps, rows) for graph in self._output_graphs], axis=1)
         slopes *= self.space.reference_slopes(rows)[:, None]
+        if self._transformed:
+            values = self._graph.evaluate(self.space.maps, rows)[0]
+            for output, transform in self._transformed:
+                slopes[:, output] *= transform.slope(values[:, output])[:, None]
         return slopes[points, self._outputs]
 
     def mean(self) -> Any:
-        """Return the exact mean of each output under the inputs' laws, taken as independent."""
+        """Return the mean of each output under the inputs' laws, taken as independent.
+
+        It is exact, except for an output on a logarithmic scale, where it comes from quasi-Monte Carlo.
+        """
         means = np.array([mean(train, self.space.inputs) for train in self.model.trains])
-        return (self.model.offsets + means @ self.model.weights)[self._outputs]
+        return self._or_sampled(self.model.offsets + means @ self.model.weights, 0)
 
     def variance(self) -> Any:
-        """Return the exact variance of each output under the inputs' laws, taken as independent."""
+        """Return the variance of each output, under the same laws and by the same means as `mean`."""
         trains, weights = self.model.trains, self.model.weights
         covariances = np.zeros((len(trains), len(trains)))
         together = (weights != 0).astype(float) @ (weights != 0).T
         for first, second in zip(*np.nonzero(np.triu(together)), strict=True):
             covariances[first, second] = covariance(trains[first], trains[second], self.space.inputs)
             covariances[second, first] = covariances[first, second]
-        return np.maximum((covariances @ weights * weights).sum(axis=0), 0.0)[self._outputs]
+        return self._or_sampled(np.maximum((covariances @ weights * weights).sum(axis=0), 0.0), 1)
 
     def rows(self, X: Any) -> Floats:
         """Return points in any accepted form as an array of shape (points, inputs)."""
@@ -170,13 +250,39 @@ class Surrogate:
         Returns
         -------
         Train
-            Its values at ``space.to_reference(X)`` are the predictions.
+            Its values at ``space.to_reference(X)`` are the predictions, before any output transform.
         """
         total = constant(float(self.model.offsets[output]), len(self.space))
         for train, weight in zip(self.model.trains, self.model.weights[:, output], strict=True):
             if weight:
                 total = add(total, scale(reorder(train, total.order), weight))
         return total
+
+    def _or_sampled(self, exact: Floats, moment: int) -> Any:
+        """Replace the moments that a contraction cannot give by sampled ones."""
+        sampled = [output for output, transform in self._transformed if transform.sign]
+        if sampled:
+            exact[sampled] = self._sampled_moments[moment][sampled]
+        return exact[self._outputs]
+
+    @cached_property
+    def _sampled_moments(self) -> tuple[Floats, Floats]:
+        from scipy.stats import qmc  # slow to import, and prediction does not need it
+
+        unit = qmc.Sobol(len(self.space), rng=0).random_base2(16)
+        rows = np.column_stack(
+            [item.law.quantile(column) for item, column in zip(self.space.inputs, unit.T, strict=True)]
+        )
+        values = self._graph.evaluate(self.space.maps, rows)[0]
+        for output, transform in self._transformed:
+            values[:, output] = transform(values[:, output])
+        return values.mean(axis=0), values.var(axis=0)
+
+    @cached_property
+    def _transformed(self) -> list[tuple[int, OutputTransform]]:
+        return [
+            (output, transform) for output, transform in enumerate(self.transforms) if transform != IDENTITY
+        ]
 
     @cached_property
     def _outputs(self) -> Any:

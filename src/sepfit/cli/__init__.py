@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -29,7 +30,8 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print the ver
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Bad input exits with 2, and a failed write with 1."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        once = cache(note)
+        warnings.showwarning = lambda message, *_, **__: once(f"Warning: {message}")
         try:
             app(arguments, prog_name="sepfit")
         except InputError as error:

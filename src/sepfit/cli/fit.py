@@ -7,13 +7,15 @@ from typing import Annotated, Any
 import typer
 
 import sepfit
-from sepfit.cli.info import describe, print_errors
+from sepfit.cli.info import choices, describe, print_errors
 from sepfit.cli.options import AsJson, Decimal, Seed, check_destination, parse_input, split_setting
 from sepfit.cli.output import note, print_json, showing_progress
 from sepfit.errors import InputError, listing
 
 METHODS = {
+    "auto": "AutoRegressor",
     "function-train": "FunctionTrainRegressor",
+    "product-kernel": "ProductKernelRegressor",
     "sparse-pgd": "SparsePGD",
     "regularized-pgd": "RegularizedPGD",
     "doubly-sparse-pgd": "DoublySparsePGD",
@@ -45,7 +47,7 @@ def fit(
         list[str] | None,
         typer.Option("-x", metavar="COLUMN", help="An input. By default, the other columns."),
     ] = None,
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "function-train",
+    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "auto",
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method, such as rank=3."),
@@ -53,6 +55,9 @@ def fit(
     bounds: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=LOW:HIGH", help="An input's range or law. By default, that of the runs."),
+    ] = None,
+    time_budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Cap the search of the method auto.")
     ] = None,
     seed: Seed = 0,
     jobs: Annotated[
@@ -66,7 +71,9 @@ def fit(
     from sepfit.io.roles import assign_roles
 
     check_destination(destination, tables)
-    estimator = _estimator(method, settings or [])
+    estimator = _estimator(
+        method, [*(settings or []), *[f"time_budget={time_budget}"] * (time_budget is not None)]
+    )
     roles = assign_roles(_joined(tables, decimal), outputs, inputs or [])
     ranges = dict(parse_input(text, "--bounds") for text in bounds or [])
     names = list(roles.inputs.columns)
@@ -80,9 +87,11 @@ def fit(
     with showing_progress(roles.outputs.shape[1]):
         estimator.fit_successful(roles.inputs, roles.outputs.squeeze(axis=1))
     sepfit.save(estimator, destination)
-    note(f"Saved {destination}")
+    for line in choices(estimator.surrogate_):
+        note(line)
     if hasattr(estimator, "support_"):
         note("\n".join(estimator.formula(output) for output in range(roles.outputs.shape[1])))
+    note(f"Saved {destination}")
     if as_json:
         print_json(describe(estimator.surrogate_))
     else:

@@ -26,9 +26,20 @@ def info(model: ModelPath, as_json: AsJson = False) -> None:
         for item in summary["outputs"]
     ]
     print_columns(["output", "trains", "largest rank", "coefficients"], sizes)
+    if lines := choices(surrogate):
+        print("", *lines, sep="\n")
     if surrogate.validation:
         print()
         print_errors(surrogate)
+
+
+def choices(surrogate: "Surrogate") -> list[str]:
+    """Return a line for each thing that the fit chose or noticed."""
+    return [
+        f"{name}: {text}"
+        for name, notes in zip(surrogate.output_names, surrogate.notes, strict=False)
+        for text in notes
+    ]
 
 
 def describe(surrogate: "Surrogate") -> dict[str, Any]:
@@ -47,6 +58,8 @@ def describe(surrogate: "Surrogate") -> dict[str, Any]:
         )
     for output, item in zip(outputs, surrogate.validation, strict=False):
         output |= asdict(item) | {"error": item.error, "linear_error": item.linear_error}
+    for output, notes in zip(outputs, surrogate.notes, strict=False):
+        output["notes"] = notes
     inputs = [
         {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name}
         for item in surrogate.space.inputs

@@ -14,13 +14,23 @@ def predict(
     table: Annotated[
         str, typer.Argument(help="The points. Columns are matched by name; - is standard input.")
     ],
+    interval: Annotated[
+        bool, typer.Option("--interval", help="Add the columns NAME_low and NAME_high.")
+    ] = False,
+    level: Annotated[float | None, typer.Option(help="The intervals' probability; 0.95 by default.")] = None,
     destination: TablePath = None,
     decimal: Decimal = None,
 ) -> None:
     """Predict every output at each row of a table, as CSV."""
+    import numpy as np
+
     from sepfit.io.columns import inputs_for
 
     check_destination(destination, [model, table])
     surrogate = sepfit.load(model)
     points = inputs_for(sepfit.read_table(table, decimal), surrogate.input_names)
-    write_csv(surrogate.output_names, surrogate(points).reshape(len(points), -1), destination)
+    columns = {"": surrogate(points)}
+    if interval or level is not None:
+        columns["_low"], columns["_high"] = surrogate.interval(points, 0.95 if level is None else level)
+    names = [name + suffix for name in surrogate.output_names for suffix in columns]
+    write_csv(names, np.stack(list(columns.values()), axis=-1).reshape(len(points), -1), destination)

@@ -11,16 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepfit._types import Floats
 from sepfit.errors import InputError, listing
-from sepfit.solvers.folds import linear_errors, make_folds
+from sepfit.estimators.outputs import Column, FittedOutput, assemble, snap
 from sepfit.solvers.task import Outcome, Task, progress, run_jobs
 from sepfit.space import Space, build_space, default_names
 from sepfit.surrogate import Surrogate, Validation, require_finite
 from sepfit.train import TrainSum
-
-# Choices are made on a sample of at most this many runs. The final fit uses them all.
-SEARCH_RUNS = 5000
-# Snapping to this grid removes the round-off that a change of units leaves, so the fit takes the same path.
-_GRID = 2.0**-30
 
 
 class SeparatedRegressor(RegressorMixin, BaseEstimator):
@@ -74,7 +69,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
             known.T, output_names, "Output", "Leave those rows out, or call fit_successful to skip NaN."
         )
         space = build_space(x, input_names, self.inputs)
-        points = _snap(space.to_reference(x))
+        points = snap(space.to_reference(x))
         for name, column in zip(output_names, columns, strict=True):
             known = points[~np.isnan(column)]
             if not len(known) or np.ptp(known, axis=0).max() < 1e-6:
@@ -82,24 +77,19 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         seed = _seed(self.random_state)
         # Outputs are the coarser jobs, so they get the workers where there are enough of them.
         across = len(columns) >= effective_n_jobs(self.n_jobs)
-        jobs = [(space, points, column, seed, 1 if across else self.n_jobs) for column in columns]
+        share = min(effective_n_jobs(self.n_jobs) if across else 1, len(columns)) / len(columns)
+        jobs = [
+            (Column(space, points, values, seed, 1 if across else self.n_jobs, share),) for values in columns
+        ]
         fits = []
         for name, fit in zip(
             output_names, run_jobs(clone(self)._fit_column, jobs, self.n_jobs if across else 1), strict=True
         ):
             fits.append(fit)
             progress.info("fitted %s", name, extra={"outputs_done": len(fits)})
-        outcomes, centres, validation = zip(*fits, strict=True)
-        self.surrogate_ = Surrogate(
-            space,
-            _assemble(outcomes, centres, validation),
-            output_names,
-            table.ndim == 2,
-            validation,
-            self.method,
-        )
-        for name in outcomes[0].details:
-            values = [outcome.details[name] for outcome in outcomes]
+        self.surrogate_ = assemble(space, fits, output_names, table.ndim == 2, self.method)
+        for name in fits[0].details:
+            values = [fit.details[name] for fit in fits]
             setattr(self, f"{name}_", values if table.ndim == 2 else values[0])
         return self
 
@@ -157,53 +147,8 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
                 )
         return x, table, input_names, output_names
 
-    def _fit_column(
-        self, space: Space, points: Floats, values: Floats, seed: int, n_jobs: int | None
-    ) -> tuple[Outcome, float, Validation]:
-        points, values = points[~np.isnan(values)], values[~np.isnan(values)]
-        centre, spread = _centre_and_spread(values)
-        targets = _snap((values - centre) / spread) if spread else np.zeros(len(values))
-        # One fixed order makes the fit independent of the order of the rows.
-        rows = (
-            np.lexsort((*points.T, targets))
-            if len(np.unique(targets)) < len(targets)
-            else np.argsort(targets)
-        )
-        points, targets = points[rows], targets[rows]
-        folds = make_folds(points, np.random.default_rng(seed), most_runs=SEARCH_RUNS)
-        outcome = self._solve(Task(space, points, targets, folds, seed, -centre / (spread or 1.0), n_jobs))
-        held_out = outcome.held_out
-        linear = linear_errors(points, targets, folds)
-        return (
-            outcome,
-            centre,
-            Validation(
-                spread * held_out.rmse, spread * linear.rmse, spread, len(rows), len(held_out.squares)
-            ),
-        )
-
-
-def _assemble(
-    outcomes: tuple[Outcome, ...], centres: tuple[float, ...], validation: tuple[Validation, ...]
-) -> TrainSum:
-    spreads = np.array([item.std for item in validation])
-    trains = tuple(train for outcome in outcomes for train in outcome.trains)
-    weights = np.repeat(np.diag(spreads), [len(outcome.trains) for outcome in outcomes], axis=0)
-    return TrainSum(trains, weights, centres + spreads * [outcome.offset for outcome in outcomes])
-
-
-def _centre_and_spread(values: Floats) -> tuple[float, float]:
-    """Return the mean and standard deviation; the latter is zero where only round-off varies."""
-    ordered = np.sort(values)
-    middle, size = ordered[len(values) // 2], np.abs(values).max()
-    if ordered[-1] - ordered[0] <= 4 * np.spacing(size):
-        return float(middle), 0.0
-    unit = (ordered - middle) / size
-    return float(middle + size * unit.mean()), float(size * unit.std())
-
-
-def _snap(values: Floats) -> Floats:
-    return np.round(values / _GRID) * _GRID
+    def _fit_column(self, column: Column) -> FittedOutput:
+        return column.in_units(self._solve(column.task))
 
 
 def _seed(random_state: Any) -> int:
@@ -231,3 +176,47 @@ def _require_numeric_columns(frame: Any, kind: str) -> None:
                 raise InputError(
                     f"{kind} {name!r} holds {cell!r} in row {row}, which is not a number."
                 ) from None
+
+
+class RegressorWithErrorBars(SeparatedRegressor):
+    """A regressor that also says how far off each prediction may be."""
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the outputs.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (points, inputs)
+            The points. A DataFrame's columns are matched by name.
+        return_std : bool, default False
+            Whether to return the standard deviation of a new run's error too, noise included.
+
+        Returns
+        -------
+        values : ndarray of shape (points,) or (points, outputs)
+            The predictions.
+        std : ndarray
+            Of the same shape, if asked for.
+        """
+        points = self._points(X)
+        return (
+            (self.surrogate_(points), self.surrogate_.std(points)) if return_std else self.surrogate_(points)
+        )
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return the bounds between which a new run falls with some probability.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (points, inputs)
+            The points.
+        level : float, default 0.95
+            The probability.
+
+        Returns
+        -------
+        low, high : ndarray of shape (points,) or (points, outputs)
+            The bounds.
+        """
+        points = self._points(X)
+        return self.surrogate_.interval(points, level)

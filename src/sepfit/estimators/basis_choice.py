@@ -1,13 +1,12 @@
 """Turning the ``basis`` and ``degree`` parameters into each input's features."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from sepfit.bases import Basis, BSpline, Chebyshev, Fourier, Gaussian, Hermite, Kriging, Legendre
 from sepfit.parameters import choice, per_input, whole
-from sepfit.solvers.features import Features, graded_features
+from sepfit.solvers.features import Features, input_features, polynomials_for
 from sepfit.solvers.task import Task
 from sepfit.space import NORMAL_SPREAD
 
@@ -32,18 +31,15 @@ def choose_bases(task: Task, basis: Any, degree: Any, automatic_degree: int) -> 
     for item, family, given in zip(task.space.inputs, families, degrees, strict=True):
         given = whole("degree", given, 1, MOST_DEGREE, ["auto"])
         if not isinstance(family, Basis):
-            if choice("basis", family, ["auto", *FAMILIES], "a sepfit.bases.Basis") == "auto":
-                family = "hermite" if item.is_normal else "legendre"
+            choice("basis", family, ["auto", *FAMILIES], "a sepfit.bases.Basis")
             automatic = max(automatic_degree // 2, 1) if family == "fourier" else automatic_degree
-            family = FAMILIES[family](automatic if given == "auto" else given)
+            family = FAMILIES.get(family, partial(polynomials_for, item))(
+                automatic if given == "auto" else given
+            )
         bases.append(family)
     return bases
 
 
 def features_of(task: Task, bases: list[Basis]) -> list[Features]:
     """Return each basis's features, no more of them than its input has distinct values."""
-    features = []
-    for basis, item, column in zip(bases, task.space.inputs, task.points.T, strict=True):
-        graded = graded_features(basis, item, tame=not item.is_normal)
-        features.append(Features(basis, graded.mixing[:, : len(np.unique(column.round(7)))]))
-    return features
+    return [input_features(*parts) for parts in zip(bases, task.space.inputs, task.points.T, strict=True)]

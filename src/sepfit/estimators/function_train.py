@@ -11,7 +11,7 @@ from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.basis_choice import choose_bases, features_of
 from sepfit.parameters import choice, number, per_input, whole
-from sepfit.solvers.features import Features
+from sepfit.solvers.features import Features, degree_ceiling
 from sepfit.solvers.growth import Growth
 from sepfit.solvers.minimizers import MINIMIZERS
 from sepfit.solvers.newton_search import search_train
@@ -115,7 +115,7 @@ class FunctionTrainRegressor(SeparatedRegressor):
             return features_of(task, choose_bases(task, families, degrees, degree))
 
         if recipe.solver == "newton" and self.penalty is None and not recipe.moving:
-            ceiling = int(np.clip(len(task.targets) // (2 * len(names)), 6, 16))
+            ceiling = degree_ceiling(len(task.targets), len(names))
             outcome = search_train(task, features_at(ceiling), Growth(recipe.ranks, recipe.reorder), free)
         else:
             outcome = search_objective(task, features_at, recipe)

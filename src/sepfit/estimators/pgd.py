@@ -11,7 +11,8 @@ from sepfit._types import Flags, Floats
 from sepfit.bases import Fourier
 from sepfit.bases.polynomial import Polynomial
 from sepfit.errors import InputError, listing
-from sepfit.estimators.base import SEARCH_RUNS, SeparatedRegressor
+from sepfit.estimators.base import SeparatedRegressor
+from sepfit.estimators.outputs import SEARCH_RUNS
 from sepfit.estimators.basis_choice import MOST_DEGREE, choose_bases, features_of
 from sepfit.parameters import choice, number, per_input, whole
 from sepfit.estimators.pgd_terms import formula, term_table
@@ -147,9 +148,7 @@ class SparsePGD(SeparatedRegressor):
     def _outcome(self, task: Task, features: list[Features], path: Path, **details: Any) -> Outcome:
         modes = path.models[-1]
         if self.refine and len(modes) and len(task.targets) > SEARCH_RUNS:
-            modes = polish_modes(
-                modes, Runs.tabulate(features, task.points, task.targets), self.fit_intercept, task.rng()
-            )
+            modes = polish_modes(modes, task.tabulate(features), self.fit_intercept, task.rng())
         train = in_bases(modes.to_train([item.size for item in features]), features)
         if self.compact is not None:
             norm = np.sqrt(max(inner(train, train, task.space.inputs), 1e-300))
@@ -273,7 +272,7 @@ class DoublySparsePGD(SparsePGD):
         The sparse inputs, by name or 0-based position. "auto" scans for them.
     sparse_degree : int, or a list or dict of them, default 8
         The degree of their basis.
-    max_nonzero : int or None, or a list or dict of them, default 3
+    max_nonzero : int or None, or a list or dict of them, default 4
         The most terms that a sparse input may have in one mode.
     fit_intercept, compact, inputs, random_state, n_jobs
         As for `SparsePGD`.
@@ -298,7 +297,7 @@ class DoublySparsePGD(SparsePGD):
         refine: bool = True,
         sparse_inputs: Any = "auto",
         sparse_degree: Any = 8,
-        max_nonzero: Any = 3,
+        max_nonzero: Any = 4,
         *,
         fit_intercept: bool = True,
         compact: float | None = None,
@@ -330,7 +329,7 @@ class DoublySparsePGD(SparsePGD):
         limits: Floats = np.array(
             [
                 whole("max_nonzero", item, 1, 1000, [None]) or np.inf
-                for item in per_input("max_nonzero", self.max_nonzero, names, 3)
+                for item in per_input("max_nonzero", self.max_nonzero, names, 4)
             ]
         )
         rich = [

@@ -12,6 +12,9 @@ from sepfit.measures import Law, NamedLaw, TabulatedLaw
 from sepfit.space import Input, Space
 from sepfit.surrogate import Surrogate, Validation
 from sepfit.train import Block, Core, DenseCore, DiagonalCore, SparseCore, Train, TrainSum
+from sepfit.train.product_kernel import ProductKernel
+from sepfit.transform import OutputTransform
+from sepfit.uncertainty import Uncertainty
 
 Record = dict[str, Any]
 
@@ -69,6 +72,15 @@ class _Writer:
         ]
         return {"kind": "sparse", "shape": core.shape, "blocks": blocks}
 
+    def uncertainty(self, bars: Uncertainty) -> Record:
+        return {
+            "bases": [_describe(basis, _BASES) for basis in bars.kernel.bases],
+            "roots": [self.array(root) for root in bars.kernel.roots],
+            "points": self.array(bars.points),
+            "nuggets": self.array(bars.nuggets),
+            "law": {name: getattr(bars, name) for name in ("size", "noise", "noise_power", "freedom")},
+        }
+
 
 class _Reader:
     def __init__(self, numbers: Floats, indices: Integers) -> None:
@@ -95,6 +107,14 @@ class _Reader:
         left, right = record["shape"]
         return SparseCore((left, right), tuple(blocks))
 
+    def uncertainty(self, record: Record) -> Uncertainty:
+        kernel = ProductKernel(
+            tuple(_build(basis, _BASES) for basis in record["bases"]), tuple(map(self.array, record["roots"]))
+        )
+        return Uncertainty(
+            kernel, self.array(record["points"]), self.array(record["nuggets"]), **record["law"]
+        )
+
 
 def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
     """Return the description of a surrogate, and the numbers and indices that it points into."""
@@ -109,6 +129,9 @@ def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
             {"order": train.order, "cores": [writer.core(core) for core in train.cores]}
             for train in model.trains
         ],
+        "transforms": [asdict(item) for item in surrogate.transforms],
+        "uncertainty": [writer.uncertainty(item) for item in surrogate.uncertainty],
+        "notes": surrogate.notes,
         "weights": writer.array(model.weights),
         "offsets": writer.array(model.offsets),
     }
@@ -128,4 +151,7 @@ def from_record(record: Record, numbers: Floats, indices: Integers) -> Surrogate
         record["vector_output"],
         tuple(Validation(**item) for item in record["validation"]),
         record["method"],
+        tuple(OutputTransform(**item) for item in record["transforms"]),
+        tuple(reader.uncertainty(item) for item in record["uncertainty"]),
+        tuple(map(tuple, record["notes"])),
     )

@@ -1,6 +1,6 @@
 """The functions that solvers work with: each basis made orthonormal, and ordered from smooth to rough."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sepfit._types import Floats
-from sepfit.bases import CONSTANT, Basis, Fourier, Legendre
+from sepfit.bases import CONSTANT, Basis, Fourier, Hermite, Legendre
 from sepfit.bases.base import shared_rule
 from sepfit.bases.polynomial import Polynomial
 from sepfit.measures import UNIFORM, Measure, Rule
+from sepfit.space import NORMAL_SPREAD, Input
 from sepfit.train import DenseCore, SparseCore, Train
 
 # Some uniform weight keeps the features tame in the gaps and thin tails of a law.
@@ -44,7 +45,7 @@ class Features:
 
     def first(self, size: int) -> "Features":
         """Keep the smoothest features, in a smaller basis where the family allows it."""
-        if isinstance(self.basis, Polynomial):
+        if isinstance(self.basis, Polynomial) and not self.mixing[size:, :size].any():
             return Features(self.basis.up_to(size - 1), self.mixing[:size, :size])
         return Features(self.basis, self.mixing[:, :size])
 
@@ -72,8 +73,13 @@ def in_bases(train: Train, features: Sequence[Features]) -> Train:
     return Train(cores, train.order)
 
 
-def graded_features(basis: Basis, measure: Measure, tame: bool = True) -> Features:
-    """Orthonormalise a basis under a law, from its smoothest function to its roughest."""
+def graded_features(
+    basis: Basis, measure: Measure, tame: bool = True, shapes: Callable[[Floats], Floats] | None = None
+) -> Features:
+    """Orthonormalise a basis under a law, from its smoothest function to its roughest.
+
+    ``shapes`` gives the values of the functions to come close to, in order; by default the polynomials.
+    """
     everywhere = shared_rule([basis, Legendre(basis.size)], UNIFORM)
     law = shared_rule([basis], measure)
     share = _UNIFORM_SHARE if tame else 1e-12
@@ -82,16 +88,34 @@ def graded_features(basis: Basis, measure: Measure, tame: bool = True) -> Featur
         np.concatenate([(1 - share) * law.weights, share * everywhere.weights]),
     )
     values = np.sqrt(weights)[:, None] * basis.values(nodes)
-    if isinstance(basis, Polynomial | Fourier):
+    if isinstance(basis, Polynomial | Fourier) and shapes is None:
         seeds: Floats = np.eye(basis.size)
     else:
-        smooth = np.sqrt(weights)[:, None] * Legendre(basis.natural.shape[1] - 1).values(nodes)
+        smooth = np.sqrt(weights)[:, None] * (shapes or Legendre(basis.natural.shape[1] - 1).values)(nodes)
         seeds = basis.natural @ np.linalg.lstsq(values @ basis.natural, smooth, rcond=1e-9)[0]
     triangle = np.linalg.qr(values @ seeds, mode="r")
     # Stop before the first function that round-off cannot tell from those before it.
     size = int(np.argmin([*(np.abs(triangle.diagonal()) > 1e-8), False]))
     triangle = (np.sign(triangle.diagonal())[:, None] * triangle)[:size, :size]
     return Features(basis, seeds[:, :size] @ solve_triangular(triangle, np.eye(size)))
+
+
+def input_features(
+    basis: Basis, item: Input, points: Floats, shapes: Callable[[Floats], Floats] | None = None
+) -> Features:
+    """Return an input's graded features, no more of them than it has distinct values."""
+    graded = graded_features(basis, item, not item.is_normal, shapes)
+    return Features(basis, graded.mixing[:, : len(np.unique(points.round(7)))])
+
+
+def polynomials_for(item: Input, degree: int) -> Basis:
+    """Return the polynomials that suit an input's law."""
+    return Hermite(degree, NORMAL_SPREAD) if item.is_normal else Legendre(degree)
+
+
+def degree_ceiling(n_runs: int, n_inputs: int) -> int:
+    """Return the highest degree that a learned prior is offered."""
+    return int(np.clip(n_runs // (2 * n_inputs), 6, 16))
 
 
 def natural_features(basis: Basis, measure: Measure, size: int) -> Features:

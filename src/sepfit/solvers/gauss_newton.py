@@ -78,6 +78,13 @@ class Linearization:
             return np.einsum("ij,ij->j", whitened, whitened)
         return np.maximum(1 - self.shift * np.einsum("ij,ij->j", inverse, inverse), 0.0)
 
+    def unexplained_shares(self) -> Floats:
+        """Return one minus each run's leverage."""
+        inverse = dtrtri(self.factor, lower=1)[0]
+        if self.dual:
+            return self.shift * np.einsum("ij,ij->j", inverse, inverse)
+        return np.maximum(1 - ((inverse @ self.jacobian) ** 2).sum(axis=0), 1e-12)
+
 
 class Step:
     """One linearisation of a model, in units of the prior's standard deviations.
@@ -105,7 +112,7 @@ class Step:
         self.origin, self.scales = iterate.coefficients.copy(), scales[self.free]
         self.origin[self.free] = mean[self.free]
         self.position = shift[self.free] / self.scales
-        self.residual = runs.targets - wiring.values(iterate.coefficients, runs)
+        self.residual = runs.misfit(wiring.values(iterate.coefficients, runs))
         self.linear = Linearization(wiring.jacobian(iterate.coefficients, runs, self.free, scales))
 
     def descend(self) -> float:
@@ -145,6 +152,15 @@ class Step:
         iterate.noise = min(max(float(favoured), iterate.noise / 4, LEAST_NOISE), 1.2 * iterate.noise)
         return Evidence(squares, determined, cost)
 
+    def leave_one_out(self) -> Floats:
+        """Return each run's error if the linearised model were fitted without it."""
+        while not self.linear.factorize(self.iterate.noise):
+            self.iterate.noise *= 4
+        targets = self.residual + self.position @ self.linear.jacobian
+        return (
+            targets - self.linear.solve(targets) @ self.linear.jacobian
+        ) / self.linear.unexplained_shares()
+
     def _corrected(self, position: Floats, expected: Floats, goal: float) -> tuple[float, Floats, Floats]:
         """Bend a step back towards the residual that the linear model promised, reusing the factor."""
         best = self._try(position)
@@ -158,7 +174,7 @@ class Step:
         return best
 
     def _try(self, position: Floats) -> tuple[float, Floats, Floats]:
-        residual = self.runs.targets - self.wiring.values(self._coefficients(position), self.runs)
+        residual = self.runs.misfit(self.wiring.values(self._coefficients(position), self.runs))
         usable = np.abs(residual).max() < 1e50
         return self._cost(position, residual) if usable else np.inf, position, residual
 

@@ -127,7 +127,7 @@ def enrich(
     errors = [
         HeldOut(
             [
-                before + mode.predict(runs)
+                before + runs.weights * mode.predict(runs)
                 for before, mode, runs in zip(path.held_out.errors, modes, split.held_out, strict=False)
             ]
         )

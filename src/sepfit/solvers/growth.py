@@ -98,7 +98,7 @@ def interaction_order(additive: LearnedTrain, runs: Runs) -> Integers:
 
 
 def _strengths(fit: LearnedTrain, runs: Runs) -> tuple[Floats, float]:
-    residual = runs.targets - fit.predict(runs)
+    residual = runs.misfit(fit.predict(runs))
     return pair_strengths(runs, residual), float(residual.var())
 
 

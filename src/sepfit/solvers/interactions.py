@@ -18,7 +18,9 @@ def pair_strengths(runs: Runs, residual: Floats) -> Floats:
     degrees = np.arange(1, _DEGREES + 1)
     exists = (degrees < runs.sizes[:, None]).ravel()
     rows = np.where(exists, (runs.starts[:-1, None] + degrees).ravel(), 0)
-    features = runs.columns(rows) * exists
+    # A product of two such features carries the run's weight once.
+    root = np.sqrt(runs.weights)[:, None]
+    features = root * runs.columns(rows) * exists
     owner = np.repeat(np.arange(count), _DEGREES)
     allowed = (owner[:, None] < owner) & exists[:, None] & exists
     norms = np.maximum((features**2).T @ features**2, 1e-12)
@@ -27,8 +29,8 @@ def pair_strengths(runs: Runs, residual: Floats) -> Floats:
     threshold = 2 * np.log(max(count * (count - 1) / 2, 1)) + 4
 
     # The main effects were fitted without the pairs, so let their low degrees move again.
-    known = np.column_stack(
-        [np.ones(n_runs), features[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]]
+    known = root * np.column_stack(
+        [root, features[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]]
     )
     span = np.linalg.qr(known)[0]
     residual = residual - span @ (span.T @ residual)

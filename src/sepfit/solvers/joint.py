@@ -43,13 +43,15 @@ class Refinement:
     def fit(self, modes: Modes, steps: int, noise: float | None = None) -> Refined:
         """Return the modes after at most so many steps."""
         modes = _normalised(modes)
+        if not len(modes):
+            return Refined(modes, 1.0, np.inf)
         factors, wiring = modes.factors, modes.wiring(self.runs)
         # Holding each factor's largest coefficient leaves the scale to the amplitude alone.
         held = np.arange(factors.shape[2]) == np.abs(factors).argmax(axis=2)[..., None]
         free = self.exists & ~held & ((factors != 0) | ~self.keeps_zeros)
         prior, sizes = self._first_prior(modes), 10 * modes.amplitudes**2 + 1
         mean = np.concatenate([(factors * held).ravel(), 0 * sizes, [modes.offset]])
-        unexplained = np.mean((self.runs.targets - modes.predict(self.runs)) ** 2)
+        unexplained = np.mean(self.runs.misfit(modes.predict(self.runs)) ** 2)
         iterate, cost = Iterate(modes.vector, max(noise or 0.3 * unexplained, 1e-14)), np.inf
         for _ in range(steps // 2):
             variance = np.concatenate(
@@ -74,10 +76,7 @@ class Refinement:
 
     def _first_prior(self, modes: Modes) -> Prior:
         """Start from variances of the size that the coefficients have, with room for those that are zero."""
-        squares = np.pad(
-            modes.factors.swapaxes(0, 1) ** 2, ((0, 0), (0, 0), (0, modes.factors.shape[2] == 1))
-        )
-        varying = squares[..., 1:]
+        varying = modes.factors.swapaxes(0, 1)[..., 1:] ** 2
         spectrum = varying.mean(axis=1) + 0.01 * 0.3 ** np.arange(varying.shape[2])
         entries = varying.sum(axis=2) / spectrum.sum(axis=1, keepdims=True) + 0.1
         return Prior(spectrum, entries[..., None], np.ones((*entries.shape, 1)))
@@ -91,7 +90,7 @@ class Refinement:
         testable = np.append(self.exists & ~held & self.keeps_zeros, np.zeros(len(modes) + 1, dtype=bool))
         places = np.flatnonzero(movable)
         jacobian = modes.wiring(runs).jacobian(vector, runs, places, np.ones(len(vector)))
-        residual, testable = runs.targets - modes.predict(runs), testable[places]
+        residual, testable = runs.misfit(modes.predict(runs)), testable[places]
         noise = max(refined.noise, 1e-14)
         gram, pull = jacobian @ jacobian.T + noise * np.eye(len(places)), jacobian @ residual
         used = (vector[places] != 0) | ~testable

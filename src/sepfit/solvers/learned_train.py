@@ -92,6 +92,11 @@ class LearnedTrain:
         """Return the value at each run."""
         return self.wiring(runs).values(self.iterate.coefficients, runs)
 
+    def linearised_error(self, runs: Runs) -> float:
+        """Return the leave-one-out error of the linearised fit: too low, but it tracks the true one."""
+        step = Step(self.wiring(runs), runs, *self.gaussian_prior(), replace(self.iterate))
+        return float(np.sqrt(np.mean(step.leave_one_out() ** 2)))
+
     def main_effects(self, linear: bool = False) -> "LearnedTrain":
         """Turn a new fit into one without interactions; a linear one is ridge regression."""
         spectrum = self.prior.spectrum * ((np.arange(self.mean.shape[3] - 1) == 0) | (not linear))

@@ -10,15 +10,17 @@ from sepfit.solvers.folds import HeldOut
 from sepfit.solvers.growth import ADDITIVE, FIRST_GROWTH, FIRST_INTERACTIONS, LINEAR, Growth, fit_main_effects
 from sepfit.solvers.learned_train import LearnedTrain
 from sepfit.solvers.many_runs import polish
-from sepfit.solvers.runs import Runs
+from sepfit.solvers.objective import Fit
 from sepfit.solvers.task import Outcome, Task, progress, run_jobs
-from sepfit.train import round_train
+from sepfit.train import Train, round_train, scale
 
 _MOST_STAGES = 12
 # Relative errors below this are not worth another stage.
 _EXACT = 2e-6
 # A richer fit must gain this much log evidence per run.
 _CLEAR_GAIN = 0.05
+# Up to this many runs times inputs, a second start is tried even where the first found no interactions.
+_CHEAP = 20_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class _Search:
     """One output's runs and folds, with their linear and additive fits."""
 
     def __init__(self, task: Task, features: Sequence[Features]) -> None:
-        self.task = task
+        self.task, self.features = task, features
         self.split = task.split(features)
         self.runs, self.fitted = self.split.runs, self.split.fitted
         linear, self.additive = (
@@ -54,7 +56,7 @@ class _Search:
         stage, best, misses = self.additive, self.simple, 0
         for index in range(FIRST_INTERACTIONS, (growth.last_stage or _MOST_STAGES) + 1):
             is_done = np.median(best.held_out.fold_errors) < _EXACT or misses > (index <= FIRST_GROWTH)
-            if growth.ranks is None and is_done:
+            if growth.ranks is None and (is_done or self.task.is_late):
                 break
             jobs = [
                 (
@@ -77,8 +79,8 @@ class _Search:
                 best = stage
         return best if growth.ranks is None else stage
 
-    def refit(self, stage: _Stage) -> LearnedTrain:
-        """Carry the best folds' fits on to all the runs, and return the one with the best evidence."""
+    def refit(self, stage: _Stage) -> list[LearnedTrain]:
+        """Carry the best folds' fits on to all the runs."""
         errors = stage.held_out.fold_errors
         jobs = [
             (
@@ -89,7 +91,7 @@ class _Search:
             )
             for fold in np.argsort(errors)[: 1 if stage.index <= ADDITIVE else 2]
         ]
-        return min(run_jobs(LearnedTrain.fit, jobs, self.task.n_jobs), key=lambda fit: fit.cost)
+        return list(run_jobs(LearnedTrain.fit, jobs, self.task.n_jobs))
 
     def walk(self, growth: Growth, start: LearnedTrain, stages: range) -> LearnedTrain:
         """Walk stages on all the runs while the evidence clearly rises, and return the best fit."""
@@ -106,29 +108,55 @@ class _Search:
                 break
         return best
 
-    def best(self, growth: Growth) -> tuple[_Stage, LearnedTrain]:
-        """Return the stage that validation prefers, and the best fit to all runs that it vouches for."""
+    def best(self, growth: Growth) -> tuple[_Stage, list[LearnedTrain]]:
+        """Return the stage that validation prefers, and the fits to all runs that it vouches for, best first."""
         chosen = self.validate(growth) if len(self.runs.sizes) > 1 else self.simple
-        fit = self.refit(chosen)
-        if len(self.runs.sizes) == 1 or chosen.held_out.rmse < _EXACT:
-            return chosen, fit
+        fits = _by_evidence(self.refit(chosen))
+        if len(self.runs.sizes) == 1 or chosen.held_out.rmse < _EXACT or self.task.is_late:
+            return chosen, fits
 
         # The evidence flatters rich models on noisy runs, so it only decides where validation wanted one.
         def is_trusted(stage: _Stage) -> bool:
             return stage.index >= FIRST_GROWTH or growth.ranks is not None
 
-        bold, last = replace(growth, bold=True), growth.last_stage or max(chosen.index, FIRST_GROWTH)
-        rival = self.walk(bold, fit_main_effects(self.runs), range(FIRST_INTERACTIONS, last + 1))
-        if (fit.cost - rival.cost) / len(self.runs) > (1.0 if is_trusted(chosen) else 0.3):
-            second = self.validate(bold)
-            if second.held_out.beats(chosen.held_out):
-                chosen, fit = second, self.refit(second)
-        if not is_trusted(chosen):
-            return chosen, fit
-        fit = min(fit, rival, key=lambda candidate: candidate.cost)
-        # All the runs may support one more state than the folds did.
-        further = range(chosen.index + 1, chosen.index + 2)
-        return chosen, self.walk(growth, fit, further) if growth.ranks is None else fit
+        if is_trusted(chosen) or len(self.runs) * len(self.runs.sizes) < _CHEAP:
+            bold, last = replace(growth, bold=True), growth.last_stage or max(chosen.index, FIRST_GROWTH)
+            rival = self.walk(bold, fit_main_effects(self.runs), range(FIRST_INTERACTIONS, last + 1))
+            if (fits[0].cost - rival.cost) / len(self.runs) > (1.0 if is_trusted(chosen) else 0.3):
+                second = self.validate(bold)
+                if second.held_out.beats(chosen.held_out):
+                    chosen, fits = second, self.refit(second)
+            fits = _by_evidence([*fits, rival] if is_trusted(chosen) else fits)
+        if is_trusted(chosen) and growth.ranks is None:
+            # All the runs may support one more state than the folds did.
+            grown = self.walk(growth, fits[0], range(chosen.index + 1, chosen.index + 2))
+            fits = fits if grown is fits[0] else [grown, *fits]
+        return chosen, fits
+
+    def finish(
+        self, fit: LearnedTrain, error: float, trim: Sequence[bool], may_round: bool
+    ) -> tuple[Train, float]:
+        """Drop what is far below the error, use any runs that the search left out, and return train and offset."""
+        task, tolerance = self.task, 0.03 * min(error, np.sqrt(fit.iterate.noise))
+        sizes = fit.needed_sizes(self.runs, tolerance)
+        features = [
+            item.first(size) if cut else item
+            for item, size, cut in zip(self.features, sizes, trim, strict=True)
+        ]
+        if len(task.targets) > len(self.runs):
+            fit = polish(fit, task.tabulate(features), task.rng())
+        train, offset = fit.to_train([item.size for item in features])
+        if may_round:
+            rounded = round_train(train, tolerance / np.hypot(1, offset))
+            # Runs that are not spread as the laws say can notice a change that the laws do not.
+            change = Fit(rounded, 0.0).predict(self.runs) - Fit(train, 0.0).predict(self.runs)
+            if rounded.size < train.size and np.std(change) < 5 * tolerance + 1e-12:
+                train = rounded
+        return in_bases(train, features), offset
+
+
+def _by_evidence(fits: list[LearnedTrain]) -> list[LearnedTrain]:
+    return sorted(fits, key=lambda fit: fit.cost)
 
 
 def search_train(task: Task, features: Sequence[Features], growth: Growth, trim: Sequence[bool]) -> Outcome:
@@ -151,20 +179,40 @@ def search_train(task: Task, features: Sequence[Features], growth: Growth, trim:
         One train.
     """
     search = _Search(task, features)
-    chosen, fit = search.best(growth)
-    tolerance = 0.03 * min(chosen.held_out.rmse, np.sqrt(fit.iterate.noise))
-    sizes = fit.needed_sizes(search.runs, tolerance)
-    features = [
-        item.first(size) if cut else item for item, size, cut in zip(features, sizes, trim, strict=True)
-    ]
-    if len(task.targets) > len(search.runs):
-        fit = polish(fit, Runs.tabulate(features, task.points, task.targets), task.rng())
-    train, offset = fit.to_train([item.size for item in features])
-    train = in_bases(train, features)
-    if growth.ranks is None:
-        rounded = round_train(train, tolerance / np.hypot(1, offset), task.space.inputs)
-        # Runs that are not spread as the laws say can notice a change that the laws do not.
-        sample = task.points[:: len(task.points) // 2000 + 1]
-        if rounded.size < train.size and np.std(rounded(sample) - train(sample)) < 5 * tolerance + 1e-12:
-            train = rounded
+    chosen, fits = search.best(growth)
+    train, offset = search.finish(fits[0], chosen.held_out.rmse, trim, growth.ranks is None)
     return Outcome([train], offset, chosen.held_out)
+
+
+def average_trains(task: Task, features: Sequence[Features]) -> Outcome:
+    """Fit as `search_train` does, but average the starts that are about as good as the best.
+
+    A fold lacks a fifth of the runs, which can cost a precise fit orders of magnitude. So each fold's errors are
+    scaled down by how much its own leave-one-out error exceeds that of the final fit.
+    """
+    search = _Search(task, features)
+    chosen, fits = search.best(Growth())
+    runs, trim = search.runs, [True] * len(features)
+    close = [
+        fit
+        for fit in fits
+        if fit.cost <= fits[0].cost + 0.2 * len(runs) and (len(task.targets) == len(runs) or fit is fits[0])
+    ]
+    trains, offsets = zip(
+        *(search.finish(fit, chosen.held_out.rmse, trim, True) for fit in close), strict=True
+    )
+    errors, final = chosen.held_out.errors, fits[0].linearised_error(runs)
+    if chosen.index >= FIRST_GROWTH or chosen.held_out.rmse < 0.01:
+        own = [
+            fit.linearised_error(part) + 1e-300 for fit, part in zip(chosen.fits, search.fitted, strict=True)
+        ]
+        errors = [part * min(1.0, 1.15 * final / before) for part, before in zip(errors, own, strict=True)]
+    name = {LINEAR: "linear trend", ADDITIVE: "additive model"}.get(
+        chosen.index, f"function train of rank {max(trains[0].ranks)}"
+    )
+    return Outcome(
+        [scale(train, 1 / len(trains)) for train in trains],
+        float(np.mean(offsets)),
+        HeldOut(errors),
+        notes=(name,),
+    )

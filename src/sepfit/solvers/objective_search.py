@@ -254,7 +254,7 @@ def search_objective(task: Task, features_at: Callable[[int], list[Features]], r
         setting = replace(best.setting, ranks=start.train.ranks[1:-1])
         # A Jacobian of all the runs would not fit in memory.
         solver = "lbfgs" if recipe.solver == "newton" else recipe.solver
-        runs = Runs.tabulate(features, task.points, task.targets)
+        runs = task.tabulate(features)
         fit = _solve(
             replace(recipe, solver=solver), setting, start, runs, features, task.space.inputs, task.rng()
         )[1]

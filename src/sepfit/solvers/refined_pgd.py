@@ -20,18 +20,30 @@ _TRUSTED = 0.5
 _MOST_COEFFICIENTS = 1500
 
 
-def refine(modes: Modes, runs: Runs, method: Method, noise: float | None = None) -> Refined:
+def refine(modes: Modes, runs: Runs, method: Method) -> Refined:
     """Optimise all modes together, revise which terms are zero, and optimise again."""
     keeps_zeros = (method.penalised > 0) & (max(method.l1_ratios) > 0)
     problem = Refinement(runs, keeps_zeros, method.intercept)
-    if runs.sizes.max() == 1 or not np.any(np.abs(modes.amplitudes) > 1e-12):
-        return Refined(modes, 1.0, np.inf)
-    refined = problem.fit(modes, 16, noise)
-    if keeps_zeros.any() and np.any(np.abs(refined.modes.amplitudes) > 1e-12):
+    refined, correction = problem.fit(modes, 16), 0.0
+    weights = _relative_weights(refined.modes, runs)
+    if weights is not None:
+        problem = Refinement(replace(runs, weights=weights * runs.weights), keeps_zeros, method.intercept)
+        refined, correction = problem.fit(refined.modes, 8), -float(np.log(weights).sum())
+    if keeps_zeros.any():
         tested = problem.tested(refined)
-        tested = replace(tested, factors=tested.factors * method.within_limit(tested.factors))
-        refined = problem.fit(tested, 12, refined.noise)
-    return refined
+        refined = problem.fit(
+            replace(tested, factors=tested.factors * method.within_limit(tested.factors)), 12, refined.noise
+        )
+    return replace(refined, cost=refined.cost + correction)
+
+
+def _relative_weights(modes: Modes, runs: Runs) -> Floats | None:
+    """Return a weight for each run if the misfit plainly grows with the modes' value, as a factor's does."""
+    predicted = modes.predict(runs)
+    squares, sizes = runs.misfit(predicted) ** 2 + 1e-30, (predicted - modes.offset) ** 2
+    variances = 1 + np.logspace(-1, 3, 9)[:, None] * sizes / (sizes.mean() + 1e-300)
+    gains = np.log(squares.mean() / (squares / variances).mean(axis=1)) - np.log(variances).mean(axis=1)
+    return variances[gains.argmax()] ** -0.5 if gains.max() > 1.0 + 50 / len(runs) else None
 
 
 def refined_path(task: Task, split: Split, method: Method) -> Path:
@@ -40,7 +52,7 @@ def refined_path(task: Task, split: Split, method: Method) -> Path:
     members, rng, misses = (*split.fitted, split.runs), task.rng(), 0
     active = method.features_up_to(split.runs.sizes.max(), split.runs)
     most = min(method.max_modes, max(_MOST_COEFFICIENTS // split.runs.sizes.sum(), 3))
-    while len(path.penalties) < most and misses < 3 and best.held_out.rmse > _EXACT:
+    while len(path.penalties) < most and misses < 3 and best.held_out.rmse > _EXACT and not task.is_late:
         longer = enrich(path, split, method, active, _TRIES, rng)
         jobs = [(modes, runs, method) for modes, runs in zip(longer.models, members, strict=True)]
         models = [refined.modes for refined in run_jobs(refine, jobs, task.n_jobs)]
@@ -57,7 +69,12 @@ def refined_path(task: Task, split: Split, method: Method) -> Path:
     runs, count = split.runs, len(best.penalties)
     rivals = [best.models[-1], *(best.models[fold] for fold in np.argsort(best.held_out.fold_errors)[:2])]
     fits = list(run_jobs(refine, [(modes, runs, method) for modes in rivals], task.n_jobs))
-    if count and best.held_out.rmse < _TRUSTED and (method.sparse.any() or not method.penalised.any()):
+    if (
+        count
+        and not task.is_late
+        and best.held_out.rmse < _TRUSTED
+        and (method.sparse.any() or not method.penalised.any())
+    ):
         jobs = [(task, runs, method, count, task.rng(2, restart)) for restart in range(_restarts(runs))]
         fits += run_jobs(_walk, jobs, task.n_jobs)
     final = _without_idle_modes(min(fits, key=lambda fit: fit.cost), runs, method)
@@ -137,7 +154,7 @@ def find_sparse_inputs(
     energy /= energy.sum(axis=1, keepdims=True) + 1e-300
     later = np.maximum.accumulate(energy[:, ::-1], axis=1)[:, ::-1]
     # A smooth function's terms fade; a sparse one skips a term and then has a large one.
-    has_gap = ((energy < 0.01 * later) & (later > 0.01))[:, 1:].any(axis=1)
+    has_gap = ((energy < 0.01 * later) & (later > 1e-3))[:, 1:].any(axis=1)
     beyond_limit = np.sort(energy, axis=1)[:, ::-1] * (np.arange(energy.shape[1]) >= limits[:, None])
     return (
         chosen.sparse

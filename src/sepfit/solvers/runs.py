@@ -29,16 +29,19 @@ class Runs:
     targets: Floats
     starts: Integers
     points: Floats
+    weights: Floats  # what each run's error is multiplied by
 
     @classmethod
-    def tabulate(cls, features: Sequence[Features], points: Floats, targets: Floats) -> "Runs":
+    def tabulate(
+        cls, features: Sequence[Features], points: Floats, targets: Floats, weights: Floats | None = None
+    ) -> "Runs":
         """Evaluate the features at rows of reference coordinates."""
         starts = np.cumsum([1, *(item.size for item in features)])
         tables = aligned_zeros(count_blocks(len(points)), starts[-1], WIDTH)
         for block in range(0, len(tables), _CHUNK):
             rows = points[block * WIDTH : (block + _CHUNK) * WIDTH]
             tables[block : block + _CHUNK] = to_blocks(feature_columns(features, rows))
-        return cls(tables, targets, starts, points)
+        return cls(tables, targets, starts, points, np.ones(len(points)) if weights is None else weights)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -47,6 +50,10 @@ class Runs:
     def sizes(self) -> Integers:
         """The number of features of each input."""
         return np.diff(self.starts)
+
+    def misfit(self, values: Floats) -> Floats:
+        """Return the targets less a model's values, weighted."""
+        return self.weights * (self.targets - values)
 
     def columns(self, rows: Integers) -> Floats:
         """Return some table rows as the columns of a (runs, rows) array."""
@@ -59,18 +66,26 @@ class Runs:
             self.targets[rows],
             self.starts,
             self.points[rows],
+            self.weights[rows],
         )
 
     def blocks(self, start: int, stop: int) -> "Runs":
         """Return the runs of some blocks, without a copy."""
         rows = slice(start * WIDTH, stop * WIDTH)
-        return Runs(self.tables[start:stop], self.targets[rows], self.starts, self.points[rows])
+        return Runs(
+            self.tables[start:stop], self.targets[rows], self.starts, self.points[rows], self.weights[rows]
+        )
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether some runs count more than others."""
+        return bool(np.any(self.weights != 1))
 
     @cached_property
     def padded(self) -> tuple[Floats, Floats]:
         """The targets, and weights that leave out the spare lanes, as (blocks, WIDTH)."""
         padded = np.zeros((2, len(self.tables) * WIDTH))
-        padded[0, : len(self)], padded[1, : len(self)] = self.targets, 1.0
+        padded[0, : len(self)], padded[1, : len(self)] = self.targets, self.weights**2
         return padded[0].reshape(-1, WIDTH), padded[1].reshape(-1, WIDTH)
 
 
@@ -109,7 +124,7 @@ class Wiring:
         """Return sums of scaled derivatives as (count, runs); see `sepfit._kernels.graph.jacobian`."""
         out = np.zeros((count, len(runs.tables) * WIDTH))
         kernels.jacobian(self.edges, self.n_nodes, coefficients, runs.tables, probes, slots, scales, out)
-        return out[:, : len(runs)]
+        return out[:, : len(runs)] * runs.weights if runs.is_weighted else out[:, : len(runs)]
 
     def loss_gradient(
         self, coefficients: Floats, runs: Runs, probes: Floats | None = None

@@ -1,6 +1,8 @@
 """What every fitting method is given for one output, and what it returns."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,12 +12,14 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-from sepfit._types import Floats
+from sepfit._types import Floats, Integers
 from sepfit.solvers.folds import Fold, HeldOut
 from sepfit.solvers.features import Features
 from sepfit.solvers.runs import Runs
 from sepfit.space import Space
 from sepfit.train import Train
+from sepfit.transform import IDENTITY, OutputTransform
+from sepfit.uncertainty import Uncertainty
 
 Result = TypeVar("Result")
 
@@ -34,11 +38,23 @@ class Task:
     zero: float = 0.0  # the target at which the output is zero
     n_jobs: int | None = None
     folds_are_fixed: bool = False  # whether a method may not make folds of its own
+    weights: Floats | None = None  # what each run's error is multiplied by
+    deadline: float = math.inf  # the time after which a search settles for what it has
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the time budget is spent."""
+        return time.time() > self.deadline
+
+    def tabulate(self, features: Sequence[Features], rows: Integers | slice = slice(None)) -> Runs:
+        """Evaluate features at some of the runs, by default all."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Runs.tabulate(features, self.points[rows], self.targets[rows], weights)
 
     def split(self, features: Sequence[Features]) -> "Split":
         """Tabulate the runs that the folds cover, and each fold's two parts."""
         rows = np.union1d(self.folds[0].fitted, self.folds[0].held_out)
-        runs = Runs.tabulate(features, self.points[rows], self.targets[rows])
+        runs = self.tabulate(features, rows)
         fitted = [runs.take(np.searchsorted(rows, fold.fitted)) for fold in self.folds]
         return Split(runs, fitted, [runs.take(np.searchsorted(rows, fold.held_out)) for fold in self.folds])
 
@@ -58,7 +74,7 @@ class Split:
     def errors(self, fits: Sequence[Any]) -> HeldOut:
         """Return the held-out errors of each fold's fit; any further fits are ignored."""
         return HeldOut(
-            [fit.predict(runs) - runs.targets for fit, runs in zip(fits, self.held_out, strict=False)]
+            [-runs.misfit(fit.predict(runs)) for fit, runs in zip(fits, self.held_out, strict=False)]
         )
 
 
@@ -70,6 +86,9 @@ class Outcome:
     offset: float
     held_out: HeldOut
     details: dict[str, Any] = field(default_factory=dict)
+    transform: OutputTransform = IDENTITY
+    uncertainty: Uncertainty | None = None
+    notes: tuple[str, ...] = ()
 
 
 @cache

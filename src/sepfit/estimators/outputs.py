@@ -1,0 +1,138 @@
+"""One output on its way to a solver and back: standardised and dealt into folds, then in the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sepfit._types import Floats, Integers
+from sepfit.solvers.folds import linear_errors, make_folds
+from sepfit.solvers.task import Outcome, Task
+from sepfit.space import Space
+from sepfit.surrogate import Surrogate, Validation
+from sepfit.train import Train, TrainSum
+from sepfit.transform import IDENTITY, OutputTransform
+from sepfit.uncertainty import Uncertainty
+
+# Choices are made on a sample of at most this many runs. The final fit uses them all.
+SEARCH_RUNS = 5000
+_GRID = 2.0**-30
+
+
+def snap(values: Floats) -> Floats:
+    """Remove the round-off that a change of units leaves, so that the fit takes the same path."""
+    return np.round(values / _GRID) * _GRID
+
+
+@dataclass(frozen=True)
+class FittedOutput:
+    """``transform(offset + weight * sum(trains))`` in the user's units, with what is known about it."""
+
+    trains: list[Train]
+    weight: float
+    offset: float
+    transform: OutputTransform
+    validation: Validation
+    uncertainty: Uncertainty | None
+    notes: tuple[str, ...]
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One output's values at the runs' reference coordinates, with NaN for the runs to leave out."""
+
+    space: Space
+    points: Floats
+    values: Floats
+    seed: int
+    n_jobs: int | None
+    time_share: float  # of the whole fit's time
+
+    @cached_property
+    def centre_and_spread(self) -> tuple[float, float]:
+        """The mean and standard deviation; the latter is zero where only round-off varies."""
+        ordered = np.sort(self.values[~np.isnan(self.values)])
+        middle, size = ordered[len(ordered) // 2], np.abs(ordered).max()
+        if ordered[-1] - ordered[0] <= 4 * np.spacing(size):
+            return float(middle), 0.0
+        unit = (ordered - middle) / size
+        return float(middle + size * unit.mean()), float(size * unit.std())
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The runs to fit, in an order that does not depend on the table's."""
+        known = np.flatnonzero(~np.isnan(self.values))
+        targets = self._targets(known)
+        has_ties = len(np.unique(targets)) < len(targets)
+        return known[np.lexsort((*self.points[known].T, targets)) if has_ties else np.argsort(targets)]
+
+    @cached_property
+    def task(self) -> Task:
+        """The standardised problem."""
+        (centre, spread), points = self.centre_and_spread, self.points[self.rows]
+        folds = make_folds(points, np.random.default_rng(self.seed), most_runs=SEARCH_RUNS)
+        return Task(
+            self.space,
+            points,
+            self._targets(self.rows),
+            folds,
+            self.seed,
+            -centre / (spread or 1.0),
+            self.n_jobs,
+        )
+
+    def without(self, rows: Integers) -> "Column":
+        """Leave out some more of the table's rows."""
+        values = self.values.copy()
+        values[rows] = np.nan
+        return replace(self, values=values)
+
+    def in_units(self, outcome: Outcome) -> FittedOutput:
+        """Undo the standardisation."""
+        (centre, spread), task, held_out = self.centre_and_spread, self.task, outcome.held_out
+        linear = linear_errors(task.points, task.targets, task.folds)
+        validation = Validation(
+            spread * held_out.rmse, spread * linear.rmse, spread, len(task.targets), len(held_out.squares)
+        )
+        transform, bars = outcome.transform, outcome.uncertainty
+        if transform.sign and transform.ceiling is not None:
+            shift = float(np.log(spread))
+            transform = replace(
+                transform, origin=centre + spread * transform.origin, ceiling=transform.ceiling + shift
+            )
+            weight, offset = 1.0, outcome.offset + shift
+            bars = bars and replace(bars, noise=bars.noise * spread ** (2 - 2 * bars.noise_power))
+        else:
+            weight, offset = spread, centre + spread * outcome.offset
+            bars = bars and replace(bars, size=bars.size * spread)
+        return FittedOutput(
+            outcome.trains, weight, offset, transform, validation, bars, outcome.notes, outcome.details
+        )
+
+    def _targets(self, rows: Integers) -> Floats:
+        centre, spread = self.centre_and_spread
+        return snap((self.values[rows] - centre) / spread) if spread else np.zeros(len(rows))
+
+
+def assemble(
+    space: Space, fits: Sequence[FittedOutput], names: tuple[str, ...], vector_output: bool, method: str
+) -> Surrogate:
+    """Put the outputs together into one model."""
+    weights = np.repeat(np.diag([fit.weight for fit in fits]), [len(fit.trains) for fit in fits], axis=0)
+    model = TrainSum(
+        tuple(train for fit in fits for train in fit.trains), weights, np.array([fit.offset for fit in fits])
+    )
+    return Surrogate(
+        space,
+        model,
+        names,
+        vector_output,
+        tuple(fit.validation for fit in fits),
+        method,
+        tuple(fit.transform for fit in fits) if any(fit.transform != IDENTITY for fit in fits) else (),
+        tuple(fit.uncertainty for fit in fits if fit.uncertainty),
+        tuple(fit.notes for fit in fits),
+    )

@@ -1,0 +1,23 @@
+"""Calibrating a fit's error bars on its held-out errors."""
+
+import numpy as np
+
+from sepfit._types import Floats
+from sepfit.solvers.kriging import Kriging
+from sepfit.solvers.warps import View
+from sepfit.uncertainty import Uncertainty
+
+# The bars are conditioned on at most this many runs, which bounds the cost of a prediction.
+_MOST_POINTS = 800
+
+
+def calibrate(view: View, kriging: Kriging, predicted: Floats, errors: Floats) -> Uncertainty:
+    """Return error bars, given the predicted targets and the output's errors on the folds' held-out runs."""
+    task, count = view.task, len(view.task.targets)
+    rows = np.concatenate([fold.held_out for fold in task.folds])
+    known = np.sort(task.rng().permutation(count)[:_MOST_POINTS])
+    nuggets = kriging.nugget / (np.ones(count) if task.weights is None else task.weights**2)
+    bars = Uncertainty(kriging.kernel(), task.points[known], nuggets[known])
+    variances, is_known = bars.kriging_variances(task.points[rows]), np.isin(rows, known)
+    variances[is_known] = bars.leave_one_out_variances()[np.searchsorted(known, rows[is_known])]
+    return bars.calibrated(errors, variances, view.slopes(predicted) / view.spread)

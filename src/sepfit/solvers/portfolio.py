@@ -1,0 +1,180 @@
+"""Choosing among and combining all the models, for one output."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sepfit._types import Integers
+from sepfit.errors import listing
+from sepfit.solvers.error_bars import calibrate
+from sepfit.solvers.features import degree_ceiling, in_bases
+from sepfit.solvers.greedy import Method
+from sepfit.solvers.kriging import Kriging
+from sepfit.solvers.modes import Enrichment
+from sepfit.solvers.newton_search import average_trains
+from sepfit.solvers.refined_pgd import refined_path
+from sepfit.solvers.stacking import Stack, stack
+from sepfit.solvers.task import Outcome, Task, progress, run_jobs
+from sepfit.solvers.warps import View, find_view, warped_features
+from sepfit.train import scale
+
+
+class Portfolio:
+    """The scales worth trying for one output, each with a first, cheap kriging fit."""
+
+    def __init__(self, task: Task, may_warp: bool = True) -> None:
+        self.task = task
+        self.views = [
+            View.plain(task),
+            *filter(None, [find_view(task) if may_warp and not task.is_late else None]),
+        ]
+        self.pilots = [
+            Kriging.start("gaussian", view.task, view.bends).screened(view.task) for view in self.views
+        ]
+
+    def outlier(self) -> int | None:
+        """Return the row of the worst run if it is grossly off on every scale."""
+        count = len(self.task.targets)
+        if count < 15 or not self.task.targets.any():
+            return None
+        scores = np.abs(
+            [pilot.surprises(view.task) for view, pilot in zip(self.views, self.pilots, strict=True)]
+        )
+        scores /= np.quantile(scores, 0.9, axis=1, keepdims=True) + 1e-300
+        worst = int(scores.min(axis=0).argmax())
+        if scores[:, worst].min() < 3:
+            return None
+        # The suspect has spoiled the kernel, so judge it by one that was learned without it.
+        others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
+        for view, pilot in zip(self.views, self.pilots, strict=True):
+            surprises = np.abs(pilot.learned(view.task, others, 30).surprises(view.task, worst))
+            if surprises[worst] < max(
+                8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]
+            ):
+                return None
+        return worst
+
+    def solve(self) -> Outcome:
+        """Fit the candidates that still have a chance, and return their best blend."""
+        views, task = self.views, self.task
+        costs = [pilot.cost + view.correction for view, pilot in zip(views, self.pilots, strict=True)]
+        # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
+        order = [
+            index
+            for index in np.argsort(costs).tolist()
+            if costs[index] < min(costs) + (0.15 if index else 1.5)
+        ]
+        members = {
+            index: [_fit_train(views[index])] for index in order if index == order[0] or not task.is_late
+        }
+        krigings = {index: [self.pilots[index]] for index in members}
+        families, dropped = ("spectral", "matern", "quantile"), []
+        for index in members:
+            least = min(stack(views[other], found).held_out.rmse for other, found in members.items())
+            own = stack(views[index], members[index]).held_out.rmse
+            rough = self.pilots[index].rough_error(views[index])
+            if rough > 5 * least or (index != order[0] and min(own, rough) > 1.3 * least):
+                dropped.append(f"product kernels on {_scale_name(views[index])} (first error {rough:.2g})")
+            elif not task.is_late:
+                krigings[index] = _best_kernels(views[index], self.pilots[index], families)
+                members[index] += [
+                    item.outcome(views[index].task) for item in krigings[index] if not task.is_late
+                ]
+                families = tuple(
+                    item.family.name for item in krigings[index] if item.family.name != "gaussian"
+                )
+        if len(members) == 2 and not views[1].transform.sign:
+            members = {order[0]: members[order[0]] + members[order[1]]}
+        stacks = {index: stack(views[index], found) for index, found in members.items()}
+        # The evidence has a say too, since held-out errors this close are mostly chance.
+        index = min(stacks, key=lambda key: stacks[key].held_out.rmse * (0.92 if key == order[0] else 1.0))
+        best = stacks.pop(index)
+        if not task.is_late and _has_product_left(best):
+            best = stack(best.view, [*best.members, _fit_modes(best.view)])
+        dropped += [
+            f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()
+        ]
+        return replace(_outcome(best, krigings[index][0]), notes=_explain(best, dropped, task.is_late))
+
+
+def _scale_name(view: View) -> str:
+    return (
+        "a logarithmic scale"
+        if view.transform.sign
+        else "warped inputs"
+        if any(view.bends)
+        else "the plain scale"
+    )
+
+
+def _explain(best: Stack, dropped: list[str], is_late: bool) -> tuple[str, ...]:
+    """Say what was chosen, and what it was chosen over."""
+    view, used, names = best.view, [], best.view.task.space.names
+    for weight, member in sorted(zip(best.weights, best.members, strict=True), key=lambda pair: -pair[0]):
+        text = f"{member.notes[0]} (error {stack(view, [member]).held_out.rmse:.2g})"
+        if weight:
+            used.append(text if weight == 1 else f"{weight:.0%} {text}")
+        else:
+            dropped = [text, *dropped]
+    warped = [name for name, bend in zip(names, view.bends, strict=True) if bend]
+    changes = ["the output on a logarithmic scale"] * abs(view.transform.sign) + [
+        f"warped {listing(warped)}"
+    ] * bool(warped)
+    notes = [
+        f"Chose {' + '.join(used)}: the lowest held-out error, {best.held_out.rmse:.2g}.",
+        changes and f"With {' and '.join(changes)}, the runs are closer to a sum of simple functions.",
+        dropped and f"Dropped {'; '.join(dropped)}.",
+        is_late and "The time budget cut the search short.",
+    ]
+    return tuple(note for note in notes if isinstance(note, str))
+
+
+def _fit_train(view: View) -> Outcome:
+    task = view.task
+    return average_trains(
+        task, warped_features(task, view.bends, degree_ceiling(len(task.targets), len(task.space)))
+    )
+
+
+def _has_product_left(best: Stack) -> bool:
+    """Say whether one PGD mode explains more of the held-out errors than chance would."""
+    task, count = best.view.task, len(best.view.task.space)
+    if best.held_out.rmse < 2e-3 or not 1 < count <= 20 or len(task.targets) > 5000:
+        return False
+    rows = np.concatenate([fold.held_out for fold in task.folds])
+    runs = task.tabulate(warped_features(task, best.view.bends, 2), rows)
+    # Compressed, so that a mode cannot score by explaining one large error.
+    enrichment = Enrichment(runs, np.cbrt(runs.targets - best.predicted), True)
+    active = np.arange(runs.sizes.max()) < runs.sizes[:, None]
+    return enrichment.fit(enrichment.best_start(active, 12, task.rng()), active)[1] < 0.9 - 6 * count / len(
+        rows
+    )
+
+
+def _fit_modes(view: View) -> Outcome:
+    task, count = view.task, len(view.task.space)
+    features = warped_features(task, view.bends, min(degree_ceiling(len(task.targets), count), 8))
+    path = refined_path(
+        task, task.split(features), Method(np.zeros(count), np.zeros(count, dtype=bool), max_modes=8)
+    )
+    modes = path.models[-1]
+    train = in_bases(modes.to_train([item.size for item in features]), features)
+    return Outcome([train], modes.offset, path.held_out, notes=(f"PGD of {len(modes)} modes",))
+
+
+def _best_kernels(view: View, pilot: Kriging, names: tuple[str, ...]) -> list[Kriging]:
+    """Screen the kernel families, and carry on with the best and a close second."""
+    task = view.task
+    others = [Kriging.start(name, task, view.bends).screened(task) for name in names if not task.is_late]
+    first, *rest = sorted([pilot, *others], key=lambda item: item.cost)
+    kept = [first, *(item for item in rest[:1] if item.cost < first.cost + 0.15)]
+    return sorted((item.converged(task) for item in kept), key=lambda item: item.cost)
+
+
+def _outcome(best: Stack, kriging: Kriging) -> Outcome:
+    view = best.view
+    used = [(weight, member) for weight, member in zip(best.weights, best.members, strict=True) if weight > 0]
+    trains = [scale(train, view.spread * weight) for weight, member in used for train in member.trains]
+    offset = view.centre + view.spread * sum(weight * member.offset for weight, member in used)
+    bars = calibrate(view, kriging, best.predicted, np.concatenate(best.held_out.errors))
+    return Outcome(trains, offset, best.held_out, transform=view.transform, uncertainty=bars)

@@ -1,0 +1,47 @@
+"""The map from a sum of trains to an output."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepfit._types import Floats
+
+
+@dataclass(frozen=True)
+class OutputTransform:
+    """The output is ``v`` itself, or ``origin + sign * exp(v)``, and never less than a floor.
+
+    Parameters
+    ----------
+    sign : {0, 1, -1}, default 0
+        Zero for no exponential.
+    origin : float, default 0
+        The value that the exponential approaches.
+    ceiling : float, optional
+        The largest ``v``, which keeps the exponential tame far from the runs.
+    floor : float, optional
+        The least output.
+    """
+
+    sign: int = 0
+    origin: float = 0.0
+    ceiling: float | None = None
+    floor: float | None = None
+
+    def __call__(self, values: Floats) -> Floats:
+        """Return the output."""
+        if self.sign:
+            values = self.origin + self.sign * np.exp(values.clip(max=self.ceiling))
+        return self.floored(values)
+
+    def floored(self, outputs: Floats) -> Floats:
+        """Raise outputs to the floor."""
+        return outputs if self.floor is None else np.maximum(outputs, self.floor)
+
+    def slope(self, values: Floats) -> Floats:
+        """Return the output's derivative by ``v``."""
+        is_free = (values < (np.inf if self.ceiling is None else self.ceiling)) & (self(values) != self.floor)
+        return is_free * (self.sign * np.exp(values.clip(max=self.ceiling)) if self.sign else 1.0)
+
+
+IDENTITY = OutputTransform()
