@@ -85,9 +85,7 @@ def summarise(rows):
     """Combine one problem's seeds or outputs: the median error, the mean coverage, else geometric means."""
     combine = {"error": np.median, "coverage": np.mean}
     keys = dict.fromkeys(key for row in rows for key in row)
-    return {
-        key: float(combine.get(key, geometric_mean)([row[key] for row in rows if key in row])) for key in keys
-    }
+    return {key: float(combine.get(key, geometric_mean)([row[key] for row in rows if key in row])) for key in keys}
 
 
 def report(suite, problems):
@@ -112,9 +110,7 @@ def report(suite, problems):
     if "coverage" in every:
         print(f"coverage {every['coverage'].mean():.3f}, least {every['coverage'].min():.3f}")
     if "interval_score" in every:
-        print(
-            f"interval score over the Gaussian process's: {geometric_mean(every['interval_score'], 0.01):.2f}"
-        )
+        print(f"interval score over the Gaussian process's: {geometric_mean(every['interval_score'], 0.01):.2f}")
 
 
 def draw(results, path):
@@ -127,9 +123,7 @@ def draw(results, path):
         "simulations": "simulation tables",
         "ten": "real data (MSE, to the\nbest published method)",
     }
-    figure, axes = plt.subplots(
-        1, len(results), figsize=(2.9 * len(results), 3.9), layout="constrained", squeeze=False
-    )
+    figure, axes = plt.subplots(1, len(results), figsize=(2.9 * len(results), 3.9), layout="constrained", squeeze=False)
     for axis, (suite, problems) in zip(axes[0], results.items(), strict=True):
         names = sorted(problems, key=lambda name: -problems[name]["ratio"])
         ratios = np.maximum([problems[name]["ratio"] for name in names], 0.01)
@@ -148,9 +142,7 @@ def main():
     parser.add_argument("--estimator", default="AutoRegressor")
     parser.add_argument("--only", nargs="+", help="the problems to run")
     parser.add_argument("--data", type=Path, help="the folder that holds ten/ and simulations/")
-    parser.add_argument(
-        "--skip-peer", action="append", default=[], help="use this peer only where it is cached"
-    )
+    parser.add_argument("--skip-peer", action="append", default=[], help="use this peer only where it is cached")
     parser.add_argument("--figure", type=Path)
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()

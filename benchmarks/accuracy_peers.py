@@ -30,9 +30,7 @@ def _gaussian_process(smoothness):
         models = []
         for length in (np.sqrt(x.shape[1]), 0.7):  # from one start alone it can settle on "all noise"
             scales, bounds = np.full(x.shape[1], length), (1e-2, 1e5)
-            shape = (
-                kernels.Matern(scales, bounds, nu=smoothness) if smoothness else kernels.RBF(scales, bounds)
-            )
+            shape = kernels.Matern(scales, bounds, nu=smoothness) if smoothness else kernels.RBF(scales, bounds)
             kernel = kernels.ConstantKernel(1.0, (1e-3, 1e6)) * shape + kernels.WhiteKernel(1e-2, (1e-10, 1))
             models.append(GaussianProcessRegressor(kernel).fit(x, y))
         return max(models, key=lambda model: model.log_marginal_likelihood_value_).predict
@@ -54,9 +52,7 @@ def fit_chaos(x, y, law=None):
     import openturns as ot
 
     ot.Log.Show(ot.Log.NONE)
-    law = law or ot.JointDistribution(
-        [ot.Uniform(column.min() - 1e-6, column.max() + 1e-6) for column in x.T]
-    )
+    law = law or ot.JointDistribution([ot.Uniform(column.min() - 1e-6, column.max() + 1e-6) for column in x.T])
     dimension, best, rises = x.shape[1], (np.inf, None), 0
     families = [ot.StandardDistributionPolynomialFactory(law.getMarginal(k)) for k in range(dimension)]
     basis = ot.OrthogonalProductPolynomialFactory(families)

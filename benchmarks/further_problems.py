@@ -10,11 +10,7 @@ def lognormal(median, spread):
 
 
 def branin(a, b):
-    return (
-        (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2
-        + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a)
-        + 10
-    )
+    return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
 
 
 def currin(a, b):
@@ -22,9 +18,7 @@ def currin(a, b):
 
 
 def two_bumps(a, b):
-    return np.exp(-12 * ((a - 0.3) ** 2 + (b - 0.35) ** 2)) - 0.6 * np.exp(
-        -25 * ((a - 0.75) ** 2 + (b - 0.7) ** 2)
-    )
+    return np.exp(-12 * ((a - 0.3) ** 2 + (b - 0.35) ** 2)) - 0.6 * np.exp(-25 * ((a - 0.75) ** 2 + (b - 0.7) ** 2))
 
 
 def beam_tip(modulus, sideways, down, width, height):
@@ -76,8 +70,6 @@ FURTHER = {
     ),
     "dette": Problem(dette, UNIT * 3, 60),
     "rlc-current": Problem(rlc_current, [(1, 2), (20, 60), (200, 600), (0.05, 0.15), (4e-5, 1e-4)], 150),
-    "ridge": Problem(
-        lambda *x: np.tanh(np.array([1.0, -0.8, 0.6, 0.5, -0.3, 0.2]) @ np.array(x)), SYMMETRIC * 6, 150
-    ),
+    "ridge": Problem(lambda *x: np.tanh(np.array([1.0, -0.8, 0.6, 0.5, -0.3, 0.2]) @ np.array(x)), SYMMETRIC * 6, 150),
     "distance": Problem(lambda *x: np.sqrt(((np.array(x) - 0.3) ** 2).sum(axis=0)), UNIT * 4, 120),
 }

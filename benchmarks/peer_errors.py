@@ -39,9 +39,7 @@ def peer_results(key, x, y, x_test, truth, observed=None, peers=tuple(PEERS)):
         results[name] = {field: float(f"{value:.4g}") for field, value in result.items()}
         rows = sorted((_read_cache() | {key: results}).items())
         draft = CACHE.with_suffix(f".{os.getpid()}")
-        draft.write_text(
-            "{\n" + ",\n".join(f"{json.dumps(case)}: {json.dumps(row)}" for case, row in rows) + "\n}\n"
-        )
+        draft.write_text("{\n" + ",\n".join(f"{json.dumps(case)}: {json.dumps(row)}" for case, row in rows) + "\n}\n")
         draft.replace(CACHE)
     return results
 

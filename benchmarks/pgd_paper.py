@@ -74,9 +74,7 @@ def draw(models, folder):
     """Draw the first design's parity plots, and slices through 4.1 and 4.6."""
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(
-        3, len(models), figsize=(2.1 * len(models), 6.3), layout="constrained", squeeze=False
-    )
+    figure, axes = plt.subplots(3, len(models), figsize=(2.1 * len(models), 6.3), layout="constrained", squeeze=False)
     for column, (equation, variants) in zip(axes.T, models.items(), strict=True):
         x, truth = EXPERIMENTS[equation].problem.test_set(0, 1500)
         for axis, (name, model) in zip(column, variants.items(), strict=True):
@@ -97,16 +95,12 @@ def draw(models, folder):
         first, second = np.meshgrid(*(np.linspace(*law, 60) for law in problem.laws[:2]))
         x = np.column_stack([first.ravel(), second.ravel(), np.tile(rest, (first.size, 1))])
         levels = np.linspace(problem(x).min(), problem(x).max(), 21)
-        surfaces = {"truth": problem(x)} | {
-            name: model.predict(x) for name, model in models[equation].items()
-        }
+        surfaces = {"truth": problem(x)} | {name: model.predict(x) for name, model in models[equation].items()}
         for axis, (name, values) in zip(row, surfaces.items(), strict=True):
             filled = axis.contourf(first, second, values.reshape(first.shape), levels, extend="both")
             axis.set_title(f"{equation} {name}", fontsize=9)
             axis.set_xlabel("x1")
-        row[0].set_ylabel(
-            "x2" + (f"\n(x3..x5 = {', '.join(f'{value:.2g}' for value in rest)})" if rest else "")
-        )
+        row[0].set_ylabel("x2" + (f"\n(x3..x5 = {', '.join(f'{value:.2g}' for value in rest)})" if rest else ""))
         figure.colorbar(filled, ax=row, format="%.1f")
     figure.savefig(folder / "pgd-slices.png", dpi=80)
 
@@ -138,9 +132,7 @@ def main():
             errors, modes, seconds, supports = zip(*rows, strict=True)
             usual = max(supports, key=supports.count)
             found = f"{usual} in {supports.count(usual)} of {len(rows)}" if usual else ""
-            figures = (
-                f"{np.median(errors):.2%} | {max(errors):.2%} | {np.median(modes):g} | {max(seconds):.1f} s"
-            )
+            figures = f"{np.median(errors):.2%} | {max(errors):.2%} | {np.median(modes):g} | {max(seconds):.1f} s"
             print(f"| {equation} | {name} | {figures} | {found} |", flush=True)
     if options.figures:
         draw(first_models, options.figures)

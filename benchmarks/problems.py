@@ -21,17 +21,13 @@ class Problem:
         return self.function(*x.T)
 
     def from_unit(self, unit):
-        laws = [
-            stats.uniform(law[0], law[1] - law[0]) if isinstance(law, tuple) else law for law in self.laws
-        ]
+        laws = [stats.uniform(law[0], law[1] - law[0]) if isinstance(law, tuple) else law for law in self.laws]
         return np.column_stack([law.ppf(column) for law, column in zip(laws, unit.T, strict=True)])
 
     def training_set(self, seed, noise=0.0, runs=None, latin=True):
         rng = np.random.default_rng([seed, 1])
         shape = runs or self.runs, len(self.laws)
-        x = self.from_unit(
-            qmc.LatinHypercube(shape[1], rng=rng).random(shape[0]) if latin else rng.random(shape)
-        )
+        x = self.from_unit(qmc.LatinHypercube(shape[1], rng=rng).random(shape[0]) if latin else rng.random(shape))
         y = self(x)
         return x, y + noise * y.std() * rng.standard_normal(len(y))
 
@@ -58,9 +54,7 @@ def otl_circuit(rb1, rb2, rf, rc1, rc2, beta):
 
 def borehole(radius, reach, upper_flow, upper_head, lower_flow, lower_head, length, conductivity):
     log_ratio = np.log(reach / radius)
-    resistance = (
-        1 + 2 * length * upper_flow / (log_ratio * radius**2 * conductivity) + upper_flow / lower_flow
-    )
+    resistance = 1 + 2 * length * upper_flow / (log_ratio * radius**2 * conductivity) + upper_flow / lower_flow
     return 2 * np.pi * upper_flow * (upper_head - lower_head) / (log_ratio * resistance)
 
 
@@ -74,9 +68,7 @@ def piston(mass, area, volume0, spring, pressure, ambient, gas):
 def wing_weight(area, fuel, aspect, sweep, pressure, taper, thickness, load, gross, paint):
     cosine = np.cos(np.radians(sweep))
     shape = (aspect / cosine**2) ** 0.6 * taper**0.04 * (100 * thickness / cosine) ** -0.3
-    return (
-        0.036 * area**0.758 * fuel**0.0035 * shape * pressure**0.006 * (load * gross) ** 0.49 + area * paint
-    )
+    return 0.036 * area**0.758 * fuel**0.0035 * shape * pressure**0.006 * (load * gross) ** 0.49 + area * paint
 
 
 def ishigami(x1, x2, x3):
@@ -92,15 +84,11 @@ def robot_arm(*x):
 
 
 def pgd_41(x1, x2, x3, x4, x5):
-    return (
-        (8 * x1**3 - 6 * x1 - 0.5 * x2) ** 2 + (4 * x3**3 - 3 * x3 - 0.25 * x4) ** 2 + 0.1 * (2 * x5**2 - 1)
-    )
+    return (8 * x1**3 - 6 * x1 - 0.5 * x2) ** 2 + (4 * x3**3 - 3 * x3 - 0.25 * x4) ** 2 + 0.1 * (2 * x5**2 - 1)
 
 
 def _pgd_bracket(x3, x4, x5):
-    return (np.sin(2 * x3) - 3.14) * np.log(3 * (x4 + 1.5)) * np.cos(x5) + np.exp(x4) * np.cosh(x3) * np.sinh(
-        x5
-    )
+    return (np.sin(2 * x3) - 3.14) * np.log(3 * (x4 + 1.5)) * np.cos(x5) + np.exp(x4) * np.cosh(x3) * np.sinh(x5)
 
 
 def pgd_42(x1, x2, *rest):
@@ -117,9 +105,7 @@ def pgd_44(x1, x2, *rest):
 
 def pgd_45(x1, x2, x3, x4, x5, x6, x7, x8):
     sparse = (3 * chebyshev(3, x1) + 2 * x1) * chebyshev(2, x2) * np.polyval([60, 48, 6, -6], x3)
-    cubics = (
-        np.polyval([6, -9, -1, -2], x6) * np.polyval([-6, 9, 4, -2], x7) * np.polyval([-6, -4, 2, -2], x8)
-    )
+    cubics = np.polyval([6, -9, -1, -2], x6) * np.polyval([-6, 9, 4, -2], x7) * np.polyval([-6, -4, 2, -2], x8)
     return sparse * (np.sin(2 * x4) - 3.14) * np.log(3 * (x5 + 1.5)) * cubics
 
 

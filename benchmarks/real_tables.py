@@ -30,12 +30,8 @@ def simulation(data, name):
     if name == "cardiac_fourchamber":
         return pd.read_csv(folder / "parameters.csv"), pd.read_csv(folder / "outputs.csv")
     if name == "flyer_plate":
-        return pd.read_csv(folder / "Al.trial5.design.txt", sep=r"\s+"), pd.read_csv(
-            folder / "features_cdf104S.csv"
-        )
-    return tuple(
-        pd.DataFrame(np.loadtxt(folder / f"b777_engine_{part}.dat")) for part in ("inputs", "outputs")
-    )
+        return pd.read_csv(folder / "Al.trial5.design.txt", sep=r"\s+"), pd.read_csv(folder / "features_cdf104S.csv")
+    return tuple(pd.DataFrame(np.loadtxt(folder / f"b777_engine_{part}.dat")) for part in ("inputs", "outputs"))
 
 
 def split_rows(count, runs, seed):

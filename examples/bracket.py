@@ -61,9 +61,7 @@ def simulate(length, root_height, tip_height, thickness, modulus, poisson, force
 
 def main():
     unit = qmc.LatinHypercube(len(BOUNDS), rng=0).random(120)
-    design = pd.DataFrame(
-        qmc.scale(unit, *np.transpose(list(BOUNDS.values()))).round(4), columns=list(BOUNDS)
-    )
+    design = pd.DataFrame(qmc.scale(unit, *np.transpose(list(BOUNDS.values()))).round(4), columns=list(BOUNDS))
     results = pd.DataFrame([simulate(**run) for run in design.to_dict("records")])
     design.join(results).to_csv(sys.stdout, index=False, float_format="%.8g")
 

@@ -30,9 +30,7 @@ def declared(law):
 class TestContract:
     def test_derivatives_match_finite_differences_inside_and_outside(self, basis):
         t = np.linspace(-3, 3, 100) + 1e-3
-        assert_allclose(
-            basis.derivatives(t), (basis.values(t + 1e-6) - basis.values(t - 1e-6)) / 2e-6, atol=1e-6
-        )
+        assert_allclose(basis.derivatives(t), (basis.values(t + 1e-6) - basis.values(t - 1e-6)) / 2e-6, atol=1e-6)
 
     def test_continuation_is_smooth_bounded_and_not_zero(self, basis):
         for edge in (-1.0, 1.0):
@@ -57,9 +55,7 @@ class TestContract:
         truth = integrate.quad_vec(moments, *law.ppf([1e-15, 1 - 1e-15]), points=cuts, epsrel=1e-10)[0]
         assert_allclose(basis.mean(item), truth[0, 1:], atol=1e-8)
         assert_allclose(basis.gram(item), truth[1:, 1:], atol=1e-8)
-        assert_allclose(
-            basis.gram(item, centred=True), truth[1:, 1:] - np.outer(*[truth[0, 1:]] * 2), atol=1e-8
-        )
+        assert_allclose(basis.gram(item, centred=True), truth[1:, 1:] - np.outer(*[truth[0, 1:]] * 2), atol=1e-8)
 
     def test_graded_features_are_orthonormal_and_start_with_one(self, basis):
         item = declared(stats.uniform())
@@ -91,9 +87,7 @@ def test_values_match_their_definitions():
 @pytest.mark.parametrize("degree", [1, 2, 3, 5])
 def test_splines_match_scipy(degree):
     knots = (-0.7, -0.1, 0.4, 0.45)
-    truth = interpolate.BSpline.design_matrix(
-        INSIDE, [-1] * (degree + 1) + [*knots] + [1] * (degree + 1), degree
-    )
+    truth = interpolate.BSpline.design_matrix(INSIDE, [-1] * (degree + 1) + [*knots] + [1] * (degree + 1), degree)
     assert_allclose(BSpline(knots, degree).values(INSIDE), truth.toarray(), atol=1e-13)
 
 

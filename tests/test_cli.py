@@ -35,6 +35,10 @@ def test_fit_info_predict(run, table):
     assert list(predicted.columns) == ["'=1+1"]
     assert_array_equal(list(map(float, predicted.iloc[:, 0])), sepfit.load("m.sepfit")(table))
 
+    bounds = pd.read_csv(io.StringIO(run("predict", "m.sepfit", "new.csv", "--interval")[1]))
+    assert list(bounds.columns) == ["'=1+1", "'=1+1_low", "'=1+1_high"]
+    assert np.all(np.diff(bounds.iloc[:, [1, 0, 2]]) > 0)
+
     table.assign(**{"[c]": 9}).to_csv("far.csv", index=False)
     assert "Outside the fitted range: '[c]'" in run("predict", "m.sepfit", "far.csv")[2]
 
@@ -61,6 +65,9 @@ def test_inputs_and_outputs_in_two_files_without_headers(run, table):
         ("fit t.csv -y 3 -o m --bounds 1=2", "NAME=LOW:HIGH"),
         ("fit text.csv -y 3 -o m", "'b' holds 'oops' in line 3"),
         ("predict t.csv t.csv", "not a sepfit model"),
+        ("design a=1 -n 5", "NAME=LOW:HIGH"),
+        ("design a=0:1", "runs must be"),
+        ("fit t.csv -y 3 -o m --method anova-pgd", "no anchored cross"),
         ("info none", "does not exist"),
         ("example -o t.csv", "holds something else"),
     ],
@@ -73,6 +80,24 @@ def test_bad_input_exits_2_and_touches_nothing(run, table, arguments, message):
     assert (code, out, notes.count("Error:")) == (2, "", 1)
     assert message in notes
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "method", ["function-train", "product-kernel", "s-pgd", "rs-pgd", "DoublySparsePGD", "anova-pgd"]
+)
+def test_from_design_to_prediction_by_every_method(run, method):
+    assert run("design", "a=1:2", "b=-1:1", "-n", 41, "--method", "cross", "-o", "runs.csv")[0] == 0
+    runs = pd.read_csv("runs.csv").eval("y = a * b + b ** 2")
+    runs.to_csv("runs.csv", index=False)
+    assert "holds something else" in run("design", "a=1:2", "-n", 5, "-o", "runs.csv")[2]
+    assert run("fit", "runs.csv", "-y", "y", "--method", method, "-o", "m.sepfit")[0] == 0
+    assert sepfit.load("m.sepfit")({"a": 1.3, "b": 0.5}) == pytest.approx(0.9, abs=0.01)
+
+
+def test_outlier_is_named_by_its_line(run, table):
+    table.loc[8, "=1+1"] = 40
+    table.to_csv("t.csv", index=False)
+    assert "in line 10 is a gross outlier" in run("fit", "t.csv", "-y", 3, "-o", "m.sepfit")[2]
 
 
 def test_help_imports_nothing_heavy():

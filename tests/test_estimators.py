@@ -10,7 +10,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sepfit
 
-ESTIMATORS = [sepfit.FunctionTrainRegressor()]
+ESTIMATORS = [
+    sepfit.AutoRegressor(),
+    sepfit.FunctionTrainRegressor(),
+    sepfit.ProductKernelRegressor(),
+    sepfit.SparsePGD(),
+    sepfit.RegularizedPGD(),
+    sepfit.DoublySparsePGD(),
+]
 
 
 def smooth(a, b, c):
@@ -26,7 +33,7 @@ def estimator(request):
 
 
 @pytest.mark.filterwarnings("ignore::sepfit.ExtrapolationWarning")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks([*ESTIMATORS, sepfit.SparsePGD(refine=False)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -27,9 +27,7 @@ def test_parameter_derivatives_match_finite_differences(rng, count):
     wiring, coefficients = fit.wiring(runs), rng.normal(size=len(fit.iterate.coefficients))
     truth = finite_differences(lambda c: wiring.values(c, runs), coefficients, 1e-3)
     everything = np.arange(len(coefficients))
-    assert_allclose(
-        wiring.jacobian(coefficients, runs, everything, np.ones(len(everything))).T, truth, atol=1e-8
-    )
+    assert_allclose(wiring.jacobian(coefficients, runs, everything, np.ones(len(everything))).T, truth, atol=1e-8)
     loss, gradient = wiring.loss_gradient(coefficients, runs)
     residual = wiring.values(coefficients, runs) - runs.targets
     assert loss == pytest.approx(residual @ residual / 2)

@@ -15,6 +15,9 @@ import sepfit
 from sepfit.space import build_space
 from sepfit.surrogate import Validation
 from sepfit.train import TrainSum
+from sepfit.train.product_kernel import ProductKernel
+from sepfit.transform import OutputTransform
+from sepfit.uncertainty import Uncertainty
 
 DATA = Path(__file__).parent / "data"
 POINTS = np.array([[0.3, -1.0, 5.0], [0.9, 2.5, 60.0]])
@@ -22,13 +25,15 @@ POINTS = np.array([[0.3, -1.0, 5.0], [0.9, 2.5, 60.0]])
 
 def model_of_every_kind():
     rng = np.random.default_rng(1)
-    space = build_space(
-        POINTS, ["a", "Δp [Pa]", "</script>"], [None, stats.norm(1, 2), stats.loguniform(1, 100)]
-    )
+    space = build_space(POINTS, ["a", "Δp [Pa]", "</script>"], [None, stats.norm(1, 2), stats.loguniform(1, 100)])
     trains = tuple(random_train(rng, KINDS[k % 3], rank=2, bases=[basis]) for k, basis in enumerate(BASES))
-    model = TrainSum(trains, rng.normal(size=(len(trains), 2)), [1.0, -2.0])
+    model = TrainSum(trains, rng.normal(size=(len(trains), 2)) * 0.01, [1.0, -2.0])
+    transforms = (OutputTransform(-1, 3.0, 5.0), OutputTransform(floor=-50.0))
+    kernel = ProductKernel(tuple(BASES[:3]), tuple(rng.normal(size=(basis.size, 2)) for basis in BASES[:3]))
+    bars = Uncertainty(kernel, rng.uniform(-1, 1, (4, 3)), np.full(4, 0.1), 0.5, 0.2, 0.5, 8.0)
+    extras = transforms, (bars, bars), (("a note",), ())
     return sepfit.Surrogate(
-        space, model, ("f", "g"), True, (Validation(0.1, 0.5, 2.0, 40, 40),) * 2, "by hand"
+        space, model, ("f", "g"), True, (Validation(0.1, 0.5, 2.0, 40, 40),) * 2, "by hand", *extras
     )
 
 
@@ -53,6 +58,7 @@ def rewrite(path, name, change, fix_checksum=False):
 def test_round_trip_is_exact(path):
     original, loaded = model_of_every_kind(), sepfit.load(path)
     assert_array_equal(loaded(POINTS), original(POINTS))
+    assert_array_equal(loaded.interval(POINTS), original.interval(POINTS))
     assert (loaded.space, loaded.validation, loaded.output_names) == (
         original.space,
         original.validation,
@@ -68,7 +74,9 @@ def test_version_1_file_opens_whole():
     assert model.input_names == ("a", "Δp [Pa]", "</script>")
     assert model.validation[1].error == 0.05
     assert_allclose(model(expected["points"]), expected["values"], rtol=1e-11)
-    assert_allclose(model.mean(), expected["mean"], rtol=1e-8)
+    assert_allclose(model.std(expected["points"]), expected["std"], rtol=1e-9)
+    assert model.mean()[1] == pytest.approx(expected["mean"][1], rel=1e-8)
+    assert model.notes == (("a note",), ())
 
 
 def test_missing_and_truncated_files(path):

@@ -11,9 +11,7 @@ RUNS = np.array([[1.0, 10.0], [2.0, 30.0], [3.0, 20.0]])
 
 def test_declared_bounds_map_to_the_reference_interval():
     space = build_space(RUNS, ["a", "b"], {"a": (0, 4), "b": stats.loguniform(1, 100)})
-    assert_allclose(
-        space.to_reference(np.array([[0, 1], [2, 10], [4, 100.0]])), [[-1, -1], [0, 0], [1, 1]], atol=1e-15
-    )
+    assert_allclose(space.to_reference(np.array([[0, 1], [2, 10], [4, 100.0]])), [[-1, -1], [0, 0], [1, 1]], atol=1e-15)
 
 
 def test_logarithmic_input_has_values_at_and_below_zero():

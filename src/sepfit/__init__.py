@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from sepfit.errors import ExtrapolationWarning, InputError, ModelFileError, OutlierWarning
 
 if TYPE_CHECKING:
-    from sepfit.estimators.function_train import FunctionTrainRegressor as FunctionTrainRegressor
     from sepfit.estimators.anova_pgd import AnovaPGD as AnovaPGD
     from sepfit.estimators.auto import AutoRegressor as AutoRegressor
-    from sepfit.estimators.product_kernel import ProductKernelRegressor as ProductKernelRegressor
+    from sepfit.estimators.function_train import FunctionTrainRegressor as FunctionTrainRegressor
     from sepfit.estimators.pgd import DoublySparsePGD as DoublySparsePGD
     from sepfit.estimators.pgd import RegularizedPGD as RegularizedPGD
     from sepfit.estimators.pgd import SparsePGD as SparsePGD
-    from sepfit.sampling import design as design
+    from sepfit.estimators.product_kernel import ProductKernelRegressor as ProductKernelRegressor
     from sepfit.io.model_file import load as load
     from sepfit.io.model_file import save as save
     from sepfit.io.tables import read_table as read_table
+    from sepfit.sampling import design as design
     from sepfit.surrogate import Surrogate as Surrogate
 
 __version__ = "0.1.0.dev0"

@@ -26,6 +26,8 @@ class Rule(NamedTuple):
 class Measure(Protocol):
     """A law of one input in reference coordinates, known through its quadrature rules."""
 
+    def __hash__(self) -> int: ...
+
     def rule(self, degree: int, breakpoints: Floats) -> Rule:
         """Return a rule for functions that are polynomials of ``degree`` between the breakpoints."""
 
@@ -147,11 +149,11 @@ def law_from_sample(sample: Floats) -> TabulatedLaw:
     # Distinct values only: a grid with few levels stands for a uniform law.
     levels = np.unique(sample)
     uniform = TabulatedLaw.uniform(levels[0], levels[-1])
-    distance = np.abs(uniform.cdf(levels) - np.linspace(0, 1, len(levels))).max()
-    if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.63:  # Kolmogorov's test at 1%
+    distance = np.ptp(uniform.cdf(levels) - np.linspace(0, 1, len(levels)))
+    if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.95:  # Kuiper's test, at about 1%
         return uniform
     probabilities = np.linspace(0, 1, min(len(sample), 129))
-    tails = _TAIL[(_TAIL < probabilities[1]) & (_TAIL * len(sample) >= 1)]
+    tails = _TAIL[(probabilities[1] > _TAIL) & (_TAIL * len(sample) >= 1)]
     probabilities = np.union1d(probabilities, np.concatenate([tails, 1 - tails]))
     return TabulatedLaw(tuple(probabilities.tolist()), tuple(np.quantile(sample, probabilities).tolist()))
 
@@ -165,9 +167,7 @@ def composite_rule(edges: Floats, degree: int) -> Rule:
     """Return a Gauss rule on each panel between rising edges, exact for polynomials of ``degree``."""
     nodes, weights = _gauss(degree // 2 + 1)
     halves = np.diff(edges)[:, None] / 2
-    return Rule(
-        (edges[:-1, None] + halves * (nodes + 1)).ravel(), (halves * weights).ravel() / (edges[-1] - edges[0])
-    )
+    return Rule((edges[:-1, None] + halves * (nodes + 1)).ravel(), (halves * weights).ravel() / (edges[-1] - edges[0]))
 
 
 def law_rule(law: Law, degree: int, breakpoints: Floats, transform: Callable[[Floats], Floats]) -> Rule:

@@ -131,9 +131,7 @@ def _smolyak(count: int, level: int, most: int) -> Floats:
     def points() -> Iterator[tuple[float, ...]]:
         for total in range(level + 1):
             for raised in combinations_with_replacement(range(count), total):
-                yield from product(
-                    *(added[k] for k in np.bincount(raised or [count], minlength=count)[:count])
-                )
+                yield from product(*(added[k] for k in np.bincount(raised or [count], minlength=count)[:count]))
 
     return _towards_ends(np.array(list(points())))
 
@@ -146,9 +144,7 @@ def _cross(count: int, runs: int, extra: int | None, rng: np.random.Generator) -
         extra = (
             runs
             - 1
-            - 2
-            * count
-            * min(max(math.ceil(runs * (0.25 + 0.25 / count) / count), 1), (runs - 1) // (2 * count), 8)
+            - 2 * count * min(max(math.ceil(runs * (0.25 + 0.25 / count) / count), 1), (runs - 1) // (2 * count), 8)
         )
     extra = whole("extra", extra, 0, room)
     rows = [np.full((1, count), 0.5)]

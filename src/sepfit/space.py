@@ -172,9 +172,7 @@ def _law(name: str, entry: Any) -> Law:
     except InputError as error:
         raise InputError(f"inputs: for {name!r}, {error}.") from None
     except (TypeError, ValueError):
-        raise InputError(
-            f"inputs: {name!r} needs (low, high) or a frozen scipy.stats law, not {entry!r}."
-        ) from None
+        raise InputError(f"inputs: {name!r} needs (low, high) or a frozen scipy.stats law, not {entry!r}.") from None
     if not -math.inf < low < high < math.inf:
         raise InputError(f"inputs: the bounds of {name!r} must be finite with low < high, not {entry!r}.")
     return TabulatedLaw.uniform(low, high)
@@ -193,6 +191,7 @@ def _observed_input(name: str, column: Floats) -> Input:
         if np.abs(ordered - low - start - width * centres).max() < 0.8 * width / len(column):
             low, high = min(low + float(start), low), max(low + float(start + width), high)
             return Input(name, low, high, TabulatedLaw.uniform(low, high))
+    # Runs that share an extreme, or crowd towards it, show that it is a true bound.
     widest = min(gaps.mean(), 0.02 * (high - low))
     below, above = (float(min(widest, end.mean())) if end[0] else 0.0 for end in (gaps[:8], gaps[::-1][:8]))
     return Input(name, low - below, high + above, law_from_sample(column))
@@ -204,9 +203,7 @@ def _declared_input(name: str, law: Law, column: Floats) -> Input:
     tail = math.erfc(NORMAL_SPREAD / math.sqrt(2)) / 2 if law.name in ("norm", "lognorm") else 1e-3
     central = law.quantile(np.array([tail, 1 - tail]))
     slack = _BOUND_SLACK * (np.abs(support) if logarithmic else np.full(2, central[1] - central[0]))
-    stray = (
-        (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
-    )
+    stray = (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
     if stray.any():
         raise InputError(
             f"Input {name!r} is declared on [{support[0]:g}, {support[1]:g}], but {stray.sum()} of the runs "

@@ -181,16 +181,14 @@ class Surrogate:
     def _error_scales(self, rows: Floats) -> tuple[Floats, Floats]:
         """Return the predictions and the scales of their errors, as (points, outputs)."""
         if not self.uncertainty:
-            raise InputError(
-                "This model has no error bars. Fit it with the method 'auto' or 'product-kernel'."
-            )
+            raise InputError("This model has no error bars. Fit it with the method 'auto' or 'product-kernel'.")
         values, points = self(rows).reshape(len(rows), len(self.output_names)), self.space.to_reference(rows)
         scales = np.empty(values.shape)
         # The features level off outside the range, but the doubt must go on growing.
         excess = np.linalg.norm((np.abs(points) - 1).clip(0, 1e100), axis=1)
         for output, bars in enumerate(self.uncertainty):
             transform = self.transforms[output] if self.transforms else IDENTITY
-            slopes = np.abs(values[:, output] - transform.origin) if transform.sign else np.ones(len(rows))
+            slopes = np.abs(values[:, output] - transform.origin) + 1e-300 if transform.sign else np.ones(len(rows))
             scales[:, output] = bars.scales(bars.kriging_variances(points), slopes) * np.hypot(1, 2 * excess)
         return values, scales
 
@@ -280,9 +278,7 @@ class Surrogate:
 
     @cached_property
     def _transformed(self) -> list[tuple[int, OutputTransform]]:
-        return [
-            (output, transform) for output, transform in enumerate(self.transforms) if transform != IDENTITY
-        ]
+        return [(output, transform) for output, transform in enumerate(self.transforms) if transform != IDENTITY]
 
     @cached_property
     def _outputs(self) -> Any:
@@ -307,9 +303,7 @@ class Surrogate:
             return plain(X[:, None]), slice(None)
         if X.ndim <= 1 and X.size == count:
             return plain(X.reshape(1, count)), 0
-        raise InputError(
-            f"The model has {count} inputs ({listing(self.input_names)}), but X has the shape {X.shape}."
-        )
+        raise InputError(f"The model has {count} inputs ({listing(self.input_names)}), but X has the shape {X.shape}.")
 
     def _numbers(self, X: Any) -> Floats:
         if hasattr(X, "keys"):
@@ -322,9 +316,7 @@ class Surrogate:
             if not missing:
                 if repeated := [name for name in self.input_names if texts.count(name) > 1]:
                     raise InputError(f"X has more than one column named {listing(repeated)}.")
-                columns = [
-                    _floats(X[labels[texts.index(name)]], f"Input {name!r}") for name in self.input_names
-                ]
+                columns = [_floats(X[labels[texts.index(name)]], f"Input {name!r}") for name in self.input_names]
                 try:
                     return np.stack(np.broadcast_arrays(*columns), axis=-1)
                 except ValueError:
@@ -342,9 +334,7 @@ class Surrogate:
             if count
         ]
         if notes:
-            warnings.warn(
-                f"Outside the fitted range: {'; '.join(notes)}.", ExtrapolationWarning, stacklevel=3
-            )
+            warnings.warn(f"Outside the fitted range: {'; '.join(notes)}.", ExtrapolationWarning, stacklevel=3)
 
 
 def _floats(values: Any, what: str) -> Floats:
@@ -373,7 +363,5 @@ def as_surrogate(model: Any) -> Surrogate:
     surrogate = getattr(model, "surrogate_", model)
     if not isinstance(surrogate, Surrogate):
         hint = " Call its fit method first." if hasattr(model, "fit") else ""
-        raise InputError(
-            f"Expected a Surrogate or a fitted sepfit estimator, not this {type(model).__name__}.{hint}"
-        )
+        raise InputError(f"Expected a Surrogate or a fitted sepfit estimator, not this {type(model).__name__}.{hint}")
     return surrogate

@@ -31,8 +31,12 @@ class OutputTransform:
     def __call__(self, values: Floats) -> Floats:
         """Return the output."""
         if self.sign:
-            values = self.origin + self.sign * np.exp(values.clip(max=self.ceiling))
+            values = self.origin + self.sign * np.exp(np.minimum(values, self._top))
         return self.floored(values)
+
+    @property
+    def _top(self) -> float:
+        return np.inf if self.ceiling is None else self.ceiling
 
     def floored(self, outputs: Floats) -> Floats:
         """Raise outputs to the floor."""
@@ -40,8 +44,8 @@ class OutputTransform:
 
     def slope(self, values: Floats) -> Floats:
         """Return the output's derivative by ``v``."""
-        is_free = (values < (np.inf if self.ceiling is None else self.ceiling)) & (self(values) != self.floor)
-        return is_free * (self.sign * np.exp(values.clip(max=self.ceiling)) if self.sign else 1.0)
+        is_free = (values < self._top) & (self(values) != self.floor)
+        return is_free * (self.sign * np.exp(np.minimum(values, self._top)) if self.sign else 1.0)
 
 
 IDENTITY = OutputTransform()

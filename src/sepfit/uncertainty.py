@@ -44,9 +44,7 @@ class Uncertainty:
         embedded = self.kernel.embed(self.points)
         matrix = self.kernel.between(embedded, embedded)
         # This much jitter lets the factorisation succeed on any machine.
-        return embedded, linalg.cholesky(
-            matrix + np.diag(self.nuggets + 1e-14 * np.trace(matrix)), lower=True
-        )
+        return embedded, linalg.cholesky(matrix + np.diag(self.nuggets + 1e-14 * np.trace(matrix)), lower=True)
 
     def kriging_variances(self, points: Floats) -> Floats:
         """Return the variance that the runs leave at each row of reference coordinates."""
@@ -67,9 +65,7 @@ class Uncertainty:
 
     def scales(self, variances: Floats, slopes: Floats) -> Floats:
         """Return the scale of the error, given kriging variances and the output transform's slopes."""
-        return self.size * np.sqrt(
-            variances * slopes**2 + self.noise * np.abs(slopes) ** (2 * self.noise_power)
-        )
+        return self.size * np.sqrt(variances * slopes**2 + self.noise * np.abs(slopes) ** (2 * self.noise_power))
 
     @property
     def std_factor(self) -> float:
@@ -102,9 +98,7 @@ class Uncertainty:
         ratios = errors / law.scales(variances, slopes)
         # Match the tail itself, where there are runs enough to see it, at ranks that allow for a new run.
         levels = [level for level in (0.9, 0.925, 0.95, 0.97) if (1 - level) * (len(ratios) + 1) >= 1]
-        matches = [
-            np.quantile(ratios, level, method="weibull") / law.interval_factor(level) for level in levels
-        ]
+        matches = [np.quantile(ratios, level, method="weibull") / law.interval_factor(level) for level in levels]
         return replace(law, size=law.size * float(np.mean(matches) if matches else 1 + 3 / len(errors)))
 
     def _likelihood(self, errors: Floats, scales: Floats) -> tuple[float, float]:
@@ -113,10 +107,6 @@ class Uncertainty:
         variance = squares.mean()
         for _ in range(20):
             variance = np.mean(squares * (freedom + 1) / (freedom + squares / variance))
-        constant = (
-            special.gammaln(freedom / 2) - special.gammaln((freedom + 1) / 2) + np.log(freedom * variance) / 2
-        )
-        cost = constant + np.mean(
-            np.log(scales) + (freedom + 1) / 2 * np.log1p(squares / (freedom * variance))
-        )
+        constant = special.gammaln(freedom / 2) - special.gammaln((freedom + 1) / 2) + np.log(freedom * variance) / 2
+        cost = constant + np.mean(np.log(scales) + (freedom + 1) / 2 * np.log1p(squares / (freedom * variance)))
         return float(cost), float(np.sqrt(variance))

@@ -98,9 +98,7 @@ def _bspline(
 
 
 @kernel
-def _gaussian(
-    numbers: Floats, first: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats
-) -> None:
+def _gaussian(numbers: Floats, first: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats) -> None:
     t, precision = clip(load(point, 0)), spread(-1.0 / (numbers[first] * numbers[first]))
     store(table, row, spread(1.0))
     store(slopes, row, spread(0.0))
@@ -212,9 +210,7 @@ def to_reference(maps: Floats, x: Floats, out: Floats) -> None:
 
 
 @kernel
-def tabulate(
-    maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: Floats, slopes: Floats
-) -> None:
+def tabulate(maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: Floats, slopes: Floats) -> None:
     """Fill a table of basis values, and one of slopes, for each block of rows."""
     points = _rows(x.shape[1])
     for block in range(tables.shape[0]):

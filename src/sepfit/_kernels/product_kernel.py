@@ -34,9 +34,7 @@ def covariances(tables: Floats, starts: Integers, modes: Floats, triangular: boo
 
 
 @kernel
-def covariance_gradient(
-    tables: Floats, starts: Integers, modes: Floats, weights: Floats, out: Floats
-) -> None:
+def covariance_gradient(tables: Floats, starts: Integers, modes: Floats, weights: Floats, out: Floats) -> None:
     """Add to ``out`` the derivative by the modes of the weighted sum of their values, for upper triangular weights."""
     count = len(starts) - 1
     factors, before = np.empty((count, WIDTH)), np.empty((count, WIDTH))

@@ -32,9 +32,7 @@ def _solve_active(gram: Floats, right: Floats, active: Flags, factor: Floats, ou
 
 
 @kernel
-def elastic_net(
-    gram: Floats, moment: Floats, lasso: float, active: Flags, factor: Floats, weights: Floats
-) -> None:
+def elastic_net(gram: Floats, moment: Floats, lasso: float, active: Flags, factor: Floats, weights: Floats) -> None:
     """Minimise ``w G w / 2 - m w + lasso |w|₁`` over the active weights, from their present values."""
     size = len(moment)
     if lasso == 0.0:
@@ -129,9 +127,7 @@ def alternate(
                 means[row] = _dot(design[row], design[width]) / count if with_intercept else 0.0
                 moment[row] = _dot(design[row], residual) / count - means[row] * level
                 for column in range(row + 1):
-                    product_sum = (
-                        _dot(design[row], design[column]) if active[k, row] and active[k, column] else 0.0
-                    )
+                    product_sum = _dot(design[row], design[column]) if active[k, row] and active[k, column] else 0.0
                     covariance = product_sum / count - means[row] * means[column]
                     # A column that the intercept explains must vanish, not turn into round-off.
                     is_lost = row == column and covariance < 1e-10 * means[row] ** 2

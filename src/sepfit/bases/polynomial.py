@@ -44,6 +44,4 @@ class Polynomial(Basis):
     @cached_property
     def code(self) -> BasisCode:
         """The basis as the kernels know it."""
-        return BasisCode(
-            RECURRENCE, self.size, np.column_stack(self.recurrence(np.arange(1.0, self.size))).ravel()
-        )
+        return BasisCode(RECURRENCE, self.size, np.column_stack(self.recurrence(np.arange(1.0, self.size))).ravel())

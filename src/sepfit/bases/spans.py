@@ -47,8 +47,6 @@ def whitening(basis: Basis, measure: Measure) -> tuple[Floats, Floats]:
     Combinations that vanish under the law have no coordinate.
     """
     nodes, weights = shared_rule([basis], measure)
-    _, strengths, directions = np.linalg.svd(
-        np.sqrt(weights)[:, None] * basis.values(nodes), full_matrices=False
-    )
+    _, strengths, directions = np.linalg.svd(np.sqrt(weights)[:, None] * basis.values(nodes), full_matrices=False)
     kept = strengths > 1e-14 * strengths[0]
     return strengths[kept, None] * directions[kept], directions[kept].T / strengths[kept]

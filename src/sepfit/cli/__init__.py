@@ -12,9 +12,7 @@ from sepfit.cli import design, example, fit, info, predict
 from sepfit.cli.output import note
 from sepfit.errors import InputError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (fit.fit, predict.predict, info.info, design.design, example.example):
     app.command()(command)
 

@@ -13,9 +13,7 @@ from sepfit.errors import InputError
 def design(
     inputs: Annotated[
         list[str],
-        typer.Argument(
-            metavar="NAME=LOW:HIGH...", help="Each input's range, or its law, as in E=norm:210:5."
-        ),
+        typer.Argument(metavar="NAME=LOW:HIGH...", help="Each input's range, or its law, as in E=norm:210:5."),
     ],
     runs: Annotated[int | None, typer.Option("--runs", "-n", help="The number of runs.")] = None,
     method: Annotated[str, typer.Option(help="lhs, chebyshev-lhs, sobol, smolyak or cross.")] = "lhs",

@@ -40,9 +40,7 @@ def fit(
         list[str],
         typer.Option("-y", metavar="COLUMN", help="An output: name, glob or 1-based position. Repeat it."),
     ],
-    destination: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")
-    ],
+    destination: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
     inputs: Annotated[
         list[str] | None,
         typer.Option("-x", metavar="COLUMN", help="An input. By default, the other columns."),
@@ -60,9 +58,7 @@ def fit(
         float | None, typer.Option(metavar="SECONDS", help="Cap the search of the method auto.")
     ] = None,
     seed: Seed = 0,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="How many cores to use. By default, all that help.")
-    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all that help.")] = None,
     decimal: Decimal = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,15 +67,11 @@ def fit(
     from sepfit.io.roles import assign_roles
 
     check_destination(destination, tables)
-    estimator = _estimator(
-        method, [*(settings or []), *[f"time_budget={time_budget}"] * (time_budget is not None)]
-    )
+    estimator = _estimator(method, [*(settings or []), *[f"time_budget={time_budget}"] * (time_budget is not None)])
     roles = assign_roles(_joined(tables, decimal), outputs, inputs or [])
     ranges = dict(parse_input(text, "--bounds") for text in bounds or [])
     names = list(roles.inputs.columns)
-    declared = {
-        name: limits for pattern, limits in ranges.items() for name in select(names, [pattern], "--bounds")
-    }
+    declared = {name: limits for pattern, limits in ranges.items() for name in select(names, [pattern], "--bounds")}
     is_large = roles.inputs.size * roles.outputs.shape[1] > _WORTH_WORKERS
     estimator.set_params(inputs=declared, random_state=seed, n_jobs=jobs or (-1 if is_large else 1))
     for text in roles.notes:
@@ -106,9 +98,7 @@ def _estimator(method: str, settings: list[str]) -> Any:
     if name is None:
         raise InputError(f"--method must be one of {listing(METHODS)}, not {method!r}.")
     estimator = getattr(sepfit, name)()
-    known = [
-        name for name in estimator.get_params(deep=False) if name not in ("inputs", "random_state", "n_jobs")
-    ]
+    known = [name for name in estimator.get_params(deep=False) if name not in ("inputs", "random_state", "n_jobs")]
     for text in settings:
         name, value = split_setting(text, "--set", "NAME=VALUE")
         if name not in known:

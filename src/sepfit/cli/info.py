@@ -21,10 +21,7 @@ def info(model: ModelPath, as_json: AsJson = False) -> None:
     print(f"Method: {surrogate.method or 'unknown'}\n")
     print_columns(["input", "low", "high", "law"], [list(item.values()) for item in summary["inputs"]])
     print()
-    sizes = [
-        [item["name"], item["trains"], item["largest_rank"], item["coefficients"]]
-        for item in summary["outputs"]
-    ]
+    sizes = [[item["name"], item["trains"], item["largest_rank"], item["coefficients"]] for item in summary["outputs"]]
     print_columns(["output", "trains", "largest rank", "coefficients"], sizes)
     if lines := choices(surrogate):
         print("", *lines, sep="\n")
@@ -61,8 +58,7 @@ def describe(surrogate: "Surrogate") -> dict[str, Any]:
     for output, notes in zip(outputs, surrogate.notes, strict=False):
         output["notes"] = notes
     inputs = [
-        {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name}
-        for item in surrogate.space.inputs
+        {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name} for item in surrogate.space.inputs
     ]
     return {"method": surrogate.method, "inputs": inputs, "outputs": outputs}
 
@@ -75,6 +71,4 @@ def print_errors(surrogate: "Surrogate") -> None:
     print_columns(["output", "runs", "sepfit", "linear fit", "RMSE"], rows)
     for name, item in pairs:
         if item.error >= 0.95:
-            note(
-                f"Warning: {name!r} is predicted no better than by its mean. It needs more runs, or other inputs."
-            )
+            note(f"Warning: {name!r} is predicted no better than by its mean. It needs more runs, or other inputs.")

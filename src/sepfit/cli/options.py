@@ -14,9 +14,7 @@ Decimal = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-TablePath = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Write the table here, not to standard output.")
-]
+TablePath = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to standard output.")]
 
 
 def check_destination(destination: Path | None, sources: Sequence[str | Path]) -> None:

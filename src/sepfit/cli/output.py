@@ -33,11 +33,7 @@ def print_columns(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     sides = ["<" if isinstance(cell, str) else ">" for cell in rows[0]]
     for row in texts:
-        print(
-            "  ".join(
-                f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-            ).rstrip()
-        )
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)).rstrip())
 
 
 def write_bytes(data: bytes, path: Path | None, replace: bool) -> None:

@@ -11,12 +11,8 @@ from sepfit.cli.output import write_csv
 
 def predict(
     model: ModelPath,
-    table: Annotated[
-        str, typer.Argument(help="The points. Columns are matched by name; - is standard input.")
-    ],
-    interval: Annotated[
-        bool, typer.Option("--interval", help="Add the columns NAME_low and NAME_high.")
-    ] = False,
+    table: Annotated[str, typer.Argument(help="The points. Columns are matched by name; - is standard input.")],
+    interval: Annotated[bool, typer.Option("--interval", help="Add the columns NAME_low and NAME_high.")] = False,
     level: Annotated[float | None, typer.Option(help="The intervals' probability; 0.95 by default.")] = None,
     destination: TablePath = None,
     decimal: Decimal = None,

@@ -9,8 +9,8 @@ import pandas as pd
 from sepfit._types import Floats
 from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
-from sepfit.parameters import choice, number, per_input, whole
 from sepfit.estimators.pgd import RegularizedPGD
+from sepfit.parameters import choice, number, per_input, whole
 from sepfit.solvers.anchored import Couplings, Cross, arm_errors, find_cross, fit_arms
 from sepfit.solvers.folds import Fold, HeldOut, make_folds, replicate_groups
 from sepfit.solvers.task import Outcome, Task
@@ -99,9 +99,7 @@ class AnovaPGD(SeparatedRegressor):
         univariate = choice("univariate", self.univariate, ["spline", "linear", "polynomial", "kriging"])
         degree = whole("coupling_degree", self.coupling_degree, 1, 10)
         if not isinstance(self.residual, SeparatedRegressor) or isinstance(self.residual, AnovaPGD):
-            choice(
-                "residual", self.residual, ["auto", "polynomial", "none", None], "another sepfit estimator"
-            )
+            choice("residual", self.residual, ["auto", "polynomial", "none", None], "another sepfit estimator")
         cross = find_cross(task.points, task.space, self._given_anchor(task))
         arms, level = fit_arms(task.points, task.targets, cross, univariate)
         residual = task.targets - level - arms(task.points)
@@ -109,18 +107,14 @@ class AnovaPGD(SeparatedRegressor):
             rest = self._interactions(task, cross, residual, degree)
         else:
             rest = Outcome([], 0.0, HeldOut([arm_errors(task.points, task.targets, cross, univariate)]))
-        anchor = np.array(
-            [item.from_reference(at) for item, at in zip(task.space.inputs, cross.anchor, strict=True)]
-        )
+        anchor = np.array([item.from_reference(at) for item, at in zip(task.space.inputs, cross.anchor, strict=True)])
         return Outcome([arms, *rest.trains], level + rest.offset, rest.held_out, {"anchor": anchor})
 
     def _given_anchor(self, task: Task) -> Floats | None:
         if self.anchor is None or (isinstance(self.anchor, str) and self.anchor == "auto"):
             return None
         values = per_input("anchor", self.anchor, task.space.names, None)
-        return task.space.to_reference(
-            np.array([[number("anchor", value, -1e308, 1e308) for value in values]])
-        )[0]
+        return task.space.to_reference(np.array([[number("anchor", value, -1e308, 1e308) for value in values]]))[0]
 
     def _interactions(self, task: Task, cross: Cross, residual: Floats, degree: int) -> Outcome:
         """Fit the residual, holding out only runs off the cross: on it the residual is zero by construction."""
@@ -145,14 +139,10 @@ class AnovaPGD(SeparatedRegressor):
             estimator = RegularizedPGD() if estimator == "auto" and len(off) >= _PGD_FROM else None
         if estimator is not None:
             if not folds:
-                raise InputError(
-                    "residual needs runs at two or more points off the cross. Use 'polynomial' or 'none'."
-                )
+                raise InputError("residual needs runs at two or more points off the cross. Use 'polynomial' or 'none'.")
             size = float(np.sqrt(np.mean(residual**2))) + 1e-12
             folds = [Fold(np.union1d(fold.fitted, on), fold.held_out) for fold in folds]
-            fit = estimator._solve(
-                replace(task, targets=residual / size, folds=folds, zero=0.0, folds_are_fixed=True)
-            )
+            fit = estimator._solve(replace(task, targets=residual / size, folds=folds, zero=0.0, folds_are_fixed=True))
             held_out = HeldOut([size * errors for errors in fit.held_out.errors])
             options.append(Outcome([scale(train, size) for train in fit.trains], size * fit.offset, held_out))
         return min(options, key=lambda outcome: outcome.held_out.rmse)

@@ -79,7 +79,8 @@ class AutoRegressor(RegressorWithErrorBars):
 
     def _fit_column(self, column: Column) -> FittedOutput:
         budget = number("time_budget", self.time_budget, 1e-3, math.inf, [None]) or math.inf
-        deadline, outliers = time.time() + 0.8 * budget * column.time_share, []
+        deadline = time.time() + 0.8 * budget * column.time_share
+        outliers: list[int] = []
         while True:
             portfolio = Portfolio(replace(column.task, deadline=deadline))
             row = portfolio.outlier() if len(outliers) < _MOST_OUTLIERS else None

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepfit._types import Floats
 from sepfit.errors import InputError, listing
-from sepfit.estimators.outputs import Column, FittedOutput, assemble, snap
+from sepfit.estimators.outputs import Column, FittedOutput, assemble
+from sepfit.solvers.features import snap
 from sepfit.solvers.task import Outcome, Task, progress, run_jobs
-from sepfit.space import Space, build_space, default_names
-from sepfit.surrogate import Surrogate, Validation, require_finite
-from sepfit.train import TrainSum
+from sepfit.space import build_space, default_names
+from sepfit.surrogate import require_finite
 
 
 class SeparatedRegressor(RegressorMixin, BaseEstimator):
@@ -65,9 +65,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         columns = table.reshape(len(x), -1).T
         require_finite(x, input_names, "Input")
         known = np.where(np.isnan(columns) & skip_failed, 0.0, columns)
-        require_finite(
-            known.T, output_names, "Output", "Leave those rows out, or call fit_successful to skip NaN."
-        )
+        require_finite(known.T, output_names, "Output", "Leave those rows out, or call fit_successful to skip NaN.")
         space = build_space(x, input_names, self.inputs)
         points = snap(space.to_reference(x))
         for name, column in zip(output_names, columns, strict=True):
@@ -78,9 +76,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         # Outputs are the coarser jobs, so they get the workers where there are enough of them.
         across = len(columns) >= effective_n_jobs(self.n_jobs)
         share = min(effective_n_jobs(self.n_jobs) if across else 1, len(columns)) / len(columns)
-        jobs = [
-            (Column(space, points, values, seed, 1 if across else self.n_jobs, share),) for values in columns
-        ]
+        jobs = [(Column(space, points, values, seed, 1 if across else self.n_jobs, share),) for values in columns]
         fits = []
         for name, fit in zip(
             output_names, run_jobs(clone(self)._fit_column, jobs, self.n_jobs if across else 1), strict=True
@@ -142,9 +138,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         output_names = _column_names(y) or (default_names("y", count) if count > 1 else ("y",))
         for kind, names in (("Input", input_names), ("Output", output_names)):
             if len(set(names)) < len(names):
-                raise InputError(
-                    f"{kind} names repeat: {listing({name for name in names if names.count(name) > 1})}."
-                )
+                raise InputError(f"{kind} names repeat: {listing({name for name in names if names.count(name) > 1})}.")
         return x, table, input_names, output_names
 
     def _fit_column(self, column: Column) -> FittedOutput:
@@ -173,9 +167,7 @@ def _require_numeric_columns(frame: Any, kind: str) -> None:
             try:
                 float(np.nan if cell is None else cell)
             except (TypeError, ValueError):
-                raise InputError(
-                    f"{kind} {name!r} holds {cell!r} in row {row}, which is not a number."
-                ) from None
+                raise InputError(f"{kind} {name!r} holds {cell!r} in row {row}, which is not a number.") from None
 
 
 class RegressorWithErrorBars(SeparatedRegressor):
@@ -199,9 +191,7 @@ class RegressorWithErrorBars(SeparatedRegressor):
             Of the same shape, if asked for.
         """
         points = self._points(X)
-        return (
-            (self.surrogate_(points), self.surrogate_.std(points)) if return_std else self.surrogate_(points)
-        )
+        return (self.surrogate_(points), self.surrogate_.std(points)) if return_std else self.surrogate_(points)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return the bounds between which a new run falls with some probability.

@@ -33,9 +33,7 @@ def choose_bases(task: Task, basis: Any, degree: Any, automatic_degree: int) -> 
         if not isinstance(family, Basis):
             choice("basis", family, ["auto", *FAMILIES], "a sepfit.bases.Basis")
             automatic = max(automatic_degree // 2, 1) if family == "fourier" else automatic_degree
-            family = FAMILIES.get(family, partial(polynomials_for, item))(
-                automatic if given == "auto" else given
-            )
+            family = FAMILIES.get(family, partial(polynomials_for, item))(automatic if given == "auto" else given)
         bases.append(family)
     return bases
 

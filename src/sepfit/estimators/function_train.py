@@ -101,10 +101,7 @@ class FunctionTrainRegressor(SeparatedRegressor):
         names = task.space.names
         families = per_input("basis", self.basis, names, "auto")
         degrees = per_input("degree", self.degree, names, "auto")
-        free = [
-            degree == "auto" and isinstance(family, str)
-            for degree, family in zip(degrees, families, strict=True)
-        ]
+        free = [degree == "auto" and isinstance(family, str) for degree, family in zip(degrees, families, strict=True)]
         recipe = self._recipe(len(names), any(free))
         if recipe.moving:
             families = ["gaussian" if family == "auto" else family for family in families]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sepfit._types import Floats, Integers
+from sepfit.solvers.features import snap
 from sepfit.solvers.folds import linear_errors, make_folds
 from sepfit.solvers.task import Outcome, Task
 from sepfit.space import Space
@@ -18,12 +19,6 @@ from sepfit.uncertainty import Uncertainty
 
 # Choices are made on a sample of at most this many runs. The final fit uses them all.
 SEARCH_RUNS = 5000
-_GRID = 2.0**-30
-
-
-def snap(values: Floats) -> Floats:
-    """Remove the round-off that a change of units leaves, so that the fit takes the same path."""
-    return np.round(values / _GRID) * _GRID
 
 
 @dataclass(frozen=True)
@@ -100,17 +95,13 @@ class Column:
         transform, bars = outcome.transform, outcome.uncertainty
         if transform.sign and transform.ceiling is not None:
             shift = float(np.log(spread))
-            transform = replace(
-                transform, origin=centre + spread * transform.origin, ceiling=transform.ceiling + shift
-            )
+            transform = replace(transform, origin=centre + spread * transform.origin, ceiling=transform.ceiling + shift)
             weight, offset = 1.0, outcome.offset + shift
             bars = bars and replace(bars, noise=bars.noise * spread ** (2 - 2 * bars.noise_power))
         else:
             weight, offset = spread, centre + spread * outcome.offset
             bars = bars and replace(bars, size=bars.size * spread)
-        return FittedOutput(
-            outcome.trains, weight, offset, transform, validation, bars, outcome.notes, outcome.details
-        )
+        return FittedOutput(outcome.trains, weight, offset, transform, validation, bars, outcome.notes, outcome.details)
 
     def _targets(self, rows: Integers) -> Floats:
         centre, spread = self.centre_and_spread

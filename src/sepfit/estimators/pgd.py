@@ -12,16 +12,15 @@ from sepfit.bases import Fourier
 from sepfit.bases.polynomial import Polynomial
 from sepfit.errors import InputError, listing
 from sepfit.estimators.base import SeparatedRegressor
-from sepfit.estimators.outputs import SEARCH_RUNS
 from sepfit.estimators.basis_choice import MOST_DEGREE, choose_bases, features_of
-from sepfit.parameters import choice, number, per_input, whole
+from sepfit.estimators.outputs import SEARCH_RUNS
 from sepfit.estimators.pgd_terms import formula, term_table
+from sepfit.parameters import choice, number, per_input, whole
 from sepfit.solvers.features import Features, in_bases, natural_features
 from sepfit.solvers.folds import make_folds
 from sepfit.solvers.greedy import Method, Path, greedy_path, scan_inputs
 from sepfit.solvers.many_runs import polish_modes
 from sepfit.solvers.refined_pgd import find_sparse_inputs, refined_path
-from sepfit.solvers.runs import Runs
 from sepfit.solvers.task import Outcome, Task
 from sepfit.train import compact, inner
 
@@ -134,9 +133,7 @@ class SparsePGD(SeparatedRegressor):
         bases = choose_bases(task, self.basis, self.degree, 4)
         # Polynomials and waves keep their own terms, so that a penalty can single them out.
         return [
-            natural_features(item.basis, measure, item.size)
-            if isinstance(item.basis, Polynomial | Fourier)
-            else item
+            natural_features(item.basis, measure, item.size) if isinstance(item.basis, Polynomial | Fourier) else item
             for item, measure in zip(features_of(task, bases), task.space.inputs, strict=True)
         ]
 
@@ -153,9 +150,7 @@ class SparsePGD(SeparatedRegressor):
         if self.compact is not None:
             norm = np.sqrt(max(inner(train, train, task.space.inputs), 1e-300))
             train = compact(train, self.compact / norm, task.space.inputs)
-        return Outcome(
-            [train], modes.offset, path.held_out, {"n_modes": train.ranks[0] * bool(len(modes)), **details}
-        )
+        return Outcome([train], modes.offset, path.held_out, {"n_modes": train.ranks[0] * bool(len(modes)), **details})
 
 
 class RegularizedPGD(SparsePGD):
@@ -228,9 +223,7 @@ class RegularizedPGD(SparsePGD):
         selection = choice("selection", self.selection, ["min", "1se", "holdout"])
         is_share = isinstance(self.cv, float) and 0 < self.cv <= 0.5
         if not is_share and not (isinstance(self.cv, int | np.integer) and 2 <= self.cv <= 1000):
-            raise InputError(
-                f"cv must be 2 to 1000 folds, or a share of up to 0.5 to hold out, not {self.cv!r}."
-            )
+            raise InputError(f"cv must be 2 to 1000 folds, or a share of up to 0.5 to hold out, not {self.cv!r}.")
         if not task.folds_are_fixed:
             folds = make_folds(
                 task.points, task.rng(), round(1 / self.cv) if is_share else int(self.cv), SEARCH_RUNS, True
@@ -343,9 +336,7 @@ class DoublySparsePGD(SparsePGD):
             return [pair[int(flag)] for *pair, flag in zip(plain, rich, sparse, strict=True)]
 
         def run(sparse: Flags, max_modes: int = base.max_modes) -> tuple[list[Features], Path]:
-            method = replace(
-                base, penalised=1.0 * sparse, sparse=sparse, max_nonzero=limits, max_modes=max_modes
-            )
+            method = replace(base, penalised=1.0 * sparse, sparse=sparse, max_nonzero=limits, max_modes=max_modes)
             return self._run(task, mixed(sparse), method)
 
         if not isinstance(self.sparse_inputs, str) or self.sparse_inputs != "auto":
@@ -353,9 +344,7 @@ class DoublySparsePGD(SparsePGD):
         elif self.refine:
             sparse = find_sparse_inputs(task, lambda flags: task.split(mixed(flags)).runs, base, limits)
         else:
-            sparse = scan_inputs(
-                len(names), lambda flags: run(flags, min(base.max_modes, 4))[1].held_out.rmse
-            )
+            sparse = scan_inputs(len(names), lambda flags: run(flags, min(base.max_modes, 4))[1].held_out.rmse)
         features, path = run(sparse)
         used = path.models[-1].factors[path.models[-1].amplitudes != 0].any(axis=0)
         support = {name: np.flatnonzero(used[k]).tolist() for k, name in enumerate(names) if sparse[k]}

@@ -1,6 +1,5 @@
 """A PGD model as a table of terms, and as a formula."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,25 +24,18 @@ def _terms(surrogate: Surrogate, output: int) -> _Terms:
     output = whole("output", output, 0, len(surrogate.output_names) - 1)
     cores = [core for core in surrogate.model.trains[output].cores if isinstance(core, DiagonalCore)]
     peaks = np.array(
-        [
-            np.take_along_axis(core.coefficients, np.abs(core.coefficients).argmax(axis=1)[:, None], 1)
-            for core in cores
-        ]
+        [np.take_along_axis(core.coefficients, np.abs(core.coefficients).argmax(axis=1)[:, None], 1) for core in cores]
     )
     amplitudes = surrogate.model.weights[output, output] * peaks.prod(axis=0)[:, 0]
     kept = amplitudes != 0
     factors = [core.coefficients[kept] / peak[kept] + 0.0 for core, peak in zip(cores, peaks, strict=True)]
-    return _Terms(
-        [core.basis for core in cores], factors, amplitudes[kept], float(surrogate.model.offsets[output])
-    )
+    return _Terms([core.basis for core in cores], factors, amplitudes[kept], float(surrogate.model.offsets[output]))
 
 
 def term_table(surrogate: Surrogate, output: int) -> pd.DataFrame:
     """Return the coefficients by (mode, term) and input; zero where an input lacks the term."""
     terms = _terms(surrogate, output)
-    labels = list(
-        dict.fromkeys(f"{basis.symbol}{index}" for basis in terms.bases for index in range(basis.size))
-    )
+    labels = list(dict.fromkeys(f"{basis.symbol}{index}" for basis in terms.bases for index in range(basis.size)))
     values = np.zeros((len(terms.amplitudes), len(labels), len(terms.bases)))
     for column, (basis, factor) in enumerate(zip(terms.bases, terms.factors, strict=True)):
         values[:, [labels.index(f"{basis.symbol}{index}") for index in range(basis.size)], column] = factor
@@ -80,20 +72,17 @@ def _argument(item: Input, digits: int) -> str:
     centre, gain = item.map[:2]
     text = f"log({item.name})" if item.logarithmic else item.name
     if centre:
-        text = (
-            f"({text} {'+' if centre < 0 else '-'} {abs(centre):.{_digits_for(centre, 1 / gain, digits)}g})"
-        )
+        text = f"({text} {'+' if centre < 0 else '-'} {abs(centre):.{_digits_for(centre, 1 / gain, digits)}g})"
     return text if gain == 1 else f"{text}/{1 / gain:.{digits}g}"
 
 
-def _factor(basis: Basis, weights: Sequence[float], argument: str, digits: int) -> str:
+def _factor(basis: Basis, weights: Floats, argument: str, digits: int) -> str:
     parts = []
     for index in np.flatnonzero(weights):
         size, term = f"{abs(weights[index]):.{digits}g}", f"{basis.symbol}{index}({argument})"
         is_one = index == 0 and np.all(basis.values([-1, 1])[:, 0] == 1)
         parts.append(
-            ("- " if weights[index] < 0 else "+ ")
-            + (size if is_one else term if size == "1" else f"{size}*{term}")
+            ("- " if weights[index] < 0 else "+ ") + (size if is_one else term if size == "1" else f"{size}*{term}")
         )
     text = " ".join(parts).removeprefix("+ ")
     return "" if text == "1" else f"({text})" if len(parts) > 1 else text

@@ -52,8 +52,7 @@ class ProductKernelRegressor(RegressorWithErrorBars):
     def _solve(self, task: Task) -> Outcome:
         view, kernel = View.plain(task), choice("kernel", self.kernel, ["auto", *KERNELS])
         screened = [
-            Kriging.start(name, task, view.bends).screened(task)
-            for name in (KERNELS if kernel == "auto" else [kernel])
+            Kriging.start(name, task, view.bends).screened(task) for name in (KERNELS if kernel == "auto" else [kernel])
         ]
         kriging = min(screened, key=lambda item: item.cost).converged(task)
         outcome = kriging.outcome(task)

@@ -32,9 +32,7 @@ def named(columns: Sequence[str], name: str) -> list[str]:
     tests: tuple[Callable[[str], bool], ...] = (
         lambda column: column == name,
         lambda column: _loosely(column) == _loosely(name) and _unit(column) == _unit(name),
-        lambda column: (
-            _without_unit(column) == _without_unit(name) and bool(_unit(column)) != bool(_unit(name))
-        ),
+        lambda column: _without_unit(column) == _without_unit(name) and bool(_unit(column)) != bool(_unit(name)),
     )
     matches = next((found for test in tests if (found := list(filter(test, columns)))), [])
     if len(matches) > 1:
@@ -69,9 +67,7 @@ def numeric(table: pd.DataFrame, columns: Sequence[str], allow_empty: bool = Fal
                     raise InputError(f"Column {name!r} holds {cell!r} in line {line}, which is not a number.")
         bad = ~np.isfinite(column.to_numpy(dtype=np.float64))
         if bad.any() and not allow_empty:
-            raise InputError(
-                f"Column {name!r} is empty, NaN or infinite in line {listing(table.index[bad])}."
-            )
+            raise InputError(f"Column {name!r} is empty, NaN or infinite in line {listing(table.index[bad])}.")
     return table[list(columns)].astype(np.float64)
 
 

@@ -53,9 +53,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {_MANIFEST: manifest.encode(), **members}.items():
             # A ZipInfo has a fixed date, so the same model gives the same bytes.
-            archive.writestr(
-                zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED if name.endswith("json") else None
-            )
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED if name.endswith("json") else None)
 
 
 def load(path: str | os.PathLike[str]) -> Surrogate:
@@ -88,16 +86,12 @@ def load(path: str | os.PathLike[str]) -> Surrogate:
     except (IsADirectoryError, PermissionError) as error:
         raise ModelFileError(f"Cannot read the model file {path}: {error.strerror}.") from None
     except _DAMAGE as error:
-        raise ModelFileError(
-            f"{path} is not a sepfit model file, or it is truncated or damaged ({error})."
-        ) from None
+        raise ModelFileError(f"{path} is not a sepfit model file, or it is truncated or damaged ({error}).") from None
 
 
 def _checked_members(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> list[bytes]:
     if sum(member.file_size for member in archive.infolist()) > MOST_BYTES + 4096:
-        raise ModelFileError(
-            f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB for a model file."
-        )
+        raise ModelFileError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB for a model file.")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != "sepfit" or manifest["version"] < 1:
         raise ValueError("its manifest is of another kind")
@@ -109,9 +103,7 @@ def _checked_members(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> 
     members = [archive.read(name) for name in _MEMBERS]
     for name, data in zip(_MEMBERS, members, strict=True):
         if hashlib.sha256(data).hexdigest() != manifest["sha256"][name]:
-            raise ModelFileError(
-                f"{path} was altered after it was saved: the checksum of {name} does not match."
-            )
+            raise ModelFileError(f"{path} was altered after it was saved: the checksum of {name} does not match.")
     return members
 
 

@@ -46,7 +46,7 @@ def _describe(item: Basis | Law, kinds: dict[str, Any]) -> Record:
 
 def _build(record: Record, kinds: dict[str, Any]) -> Any:
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
-    return kinds[fields.pop("kind")](**fields)
+    return kinds[str(fields.pop("kind"))](**fields)
 
 
 class _Writer:
@@ -92,9 +92,7 @@ class _Reader:
 
     def core(self, record: Record) -> Core:
         if record["kind"] != "sparse":
-            return _FULL_CORES[record["kind"]](
-                _build(record["basis"], _BASES), self.array(record["coefficients"])
-            )
+            return _FULL_CORES[record["kind"]](_build(record["basis"], _BASES), self.array(record["coefficients"]))
         blocks = (
             Block(
                 _build(block["basis"], _BASES),
@@ -111,9 +109,7 @@ class _Reader:
         kernel = ProductKernel(
             tuple(_build(basis, _BASES) for basis in record["bases"]), tuple(map(self.array, record["roots"]))
         )
-        return Uncertainty(
-            kernel, self.array(record["points"]), self.array(record["nuggets"]), **record["law"]
-        )
+        return Uncertainty(kernel, self.array(record["points"]), self.array(record["nuggets"]), **record["law"])
 
 
 def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
@@ -126,8 +122,7 @@ def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
         "vector_output": surrogate.vector_output,
         "validation": [asdict(item) for item in surrogate.validation],
         "trains": [
-            {"order": train.order, "cores": [writer.core(core) for core in train.cores]}
-            for train in model.trains
+            {"order": train.order, "cores": [writer.core(core) for core in train.cores]} for train in model.trains
         ],
         "transforms": [asdict(item) for item in surrogate.transforms],
         "uncertainty": [writer.uncertainty(item) for item in surrogate.uncertainty],
@@ -141,9 +136,7 @@ def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
 def from_record(record: Record, numbers: Floats, indices: Integers) -> Surrogate:
     """Undo `to_record`."""
     reader = _Reader(numbers, indices)
-    trains = (
-        Train([reader.core(core) for core in train["cores"]], train["order"]) for train in record["trains"]
-    )
+    trains = (Train([reader.core(core) for core in train["cores"]], train["order"]) for train in record["trains"])
     return Surrogate(
         Space(tuple(Input(**item | {"law": _build(item["law"], _LAWS)}) for item in record["inputs"])),
         TrainSum(tuple(trains), reader.array(record["weights"]), reader.array(record["offsets"])),

@@ -49,9 +49,7 @@ def assign_roles(table: pd.DataFrame, outputs: Sequence[str], inputs: Sequence[s
         if y[name].count() < 2:
             raise InputError(f"Output {name!r} has a value in fewer than two runs.")
         failed.setdefault(listing(table.index[y[name].isna()], 30), []).append(name)
-    notes += [
-        f"Failed runs, left out of {listing(names)}: line {lines}" for lines, names in failed.items() if lines
-    ]
+    notes += [f"Failed runs, left out of {listing(names)}: line {lines}" for lines, names in failed.items() if lines]
     usable = y.notna().any(axis=1)
     x = numeric(table[usable], input_names)
     if not inputs and (derived := _derived_columns(x)):
@@ -59,9 +57,7 @@ def assign_roles(table: pd.DataFrame, outputs: Sequence[str], inputs: Sequence[s
             f"{listing(derived)} can be computed from the columns to the left, as an output can. "
             "Name the inputs with -x, or ask for it with -y."
         )
-    notes.insert(
-        0, f"{len(x)} runs. Inputs: {listing(input_names, 60)}. Outputs: {listing(output_names, 30)}."
-    )
+    notes.insert(0, f"{len(x)} runs. Inputs: {listing(input_names, 60)}. Outputs: {listing(output_names, 30)}.")
     if unused := [name for name in columns if name not in (*input_names, *output_names)]:
         notes.insert(1, f"Columns left out: {listing(unused, 30)}.")
     return Roles(x, y[usable], notes)
@@ -76,9 +72,7 @@ def _is_label(table: pd.DataFrame, name: str) -> bool:
     if not column.is_unique or (column % 1 != 0).any():
         return False
     counts_up = column.min() in (0, 1) and np.ptp(column) == len(column) - 1 and len(table.columns) > 2
-    return bool(_ID_NAME.fullmatch(name.casefold())) or (
-        is_first and counts_up and column.is_monotonic_increasing
-    )
+    return bool(_ID_NAME.fullmatch(name.casefold())) or (is_first and counts_up and column.is_monotonic_increasing)
 
 
 def _marked_failed(values: Floats) -> Flags:

@@ -66,23 +66,16 @@ def _sheet_rows(path: Path) -> list[_Row]:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-            sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"It is not a readable spreadsheet ({error}).") from None
     tables = {
         name: [_Row(line, [str(cell).strip() for cell in cells]) for line, cells in enumerate(sheet, 1)]
         for name, sheet in sheets.items()
     }
-    filled = {
-        name: rows for name, rows in tables.items() if any(sum(map(is_number, row.cells)) > 1 for row in rows)
-    }
+    filled = {name: rows for name, rows in tables.items() if any(sum(map(is_number, row.cells)) > 1 for row in rows)}
     if len(filled) > 1:
-        raise InputError(
-            f"The sheets {listing(filled)} all hold numbers. Save the one with the runs by itself."
-        )
+        raise InputError(f"The sheets {listing(filled)} all hold numbers. Save the one with the runs by itself.")
     return next(iter((filled or tables).values()))
 
 
@@ -95,9 +88,7 @@ def _text_rows(text: str) -> tuple[list[_Row], str]:
         lengths = (len(cell) for line in sample for cell in _split(line, separator) if is_number(cell))
         return sum(lengths)
 
-    present = [
-        mark for mark in _SEPARATORS if 2 * sum(mark in line.strip() for line in sample) >= len(sample)
-    ]
+    present = [mark for mark in _SEPARATORS if 2 * sum(mark in line.strip() for line in sample) >= len(sample)]
     best = max(map(numbers_found, present), default=0)
     # Text cells hide a few digits, so a true separator wins over spaces unless it finds far fewer numbers.
     separator = next((mark for mark in present if numbers_found(mark) >= 0.7 * best), ",")
@@ -182,9 +173,7 @@ def _names(above: list[_Row], width: int, numeric: list[int]) -> list[str]:
 
     def is_header(row: _Row) -> bool:
         named = sum(bool(row.cells[column]) for column in numeric if column < len(row.cells))
-        return (
-            len(row.cells) >= width and not any(row.cells[width:]) and (2 * named > len(numeric) or named > 1)
-        )
+        return len(row.cells) >= width and not any(row.cells[width:]) and (2 * named > len(numeric) or named > 1)
 
     written = [row for row in above if not row.comment]
     headers = [row for row in written if is_header(row)] or [row for row in above if is_header(row)][-1:]
@@ -196,14 +185,10 @@ def _names(above: list[_Row], width: int, numeric: list[int]) -> list[str]:
             )
         return [""] * width
     names = headers[-1].cells[:width]
-    if (
-        len(headers) > 1
-        and headers[-2].line == headers[-1].line - 1
-        and all(headers[-2].cells[k] for k in numeric)
-    ):
+    if len(headers) > 1 and headers[-2].line == headers[-1].line - 1 and all(headers[-2].cells[k] for k in numeric):
         pairs = zip(headers[-2].cells, names, strict=False)
         names = [f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()-") else name for name, unit in pairs]
     # Ansys Workbench heads its columns P1, P2, ... and spells them out in a comment.
     spelled = (re.fullmatch(r"(P\d+) - (.+)", cell) for row in above if row.comment for cell in row.cells)
-    aliases = dict(match.groups() for match in spelled if match)
+    aliases = {match[1]: match[2] for match in spelled if match}
     return [aliases.get(name, name) for name in names]

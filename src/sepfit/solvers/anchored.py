@@ -45,8 +45,7 @@ def find_cross(points: Floats, space: Space, anchor: Floats | None) -> Cross:
             arms = np.column_stack(
                 [
                     arms,
-                    np.bincount(lines)[lines]
-                    - np.bincount(replicate_groups(points))[replicate_groups(points)],
+                    np.bincount(lines)[lines] - np.bincount(replicate_groups(points))[replicate_groups(points)],
                 ]
             )
         # On a grid many runs tie, and the most central one is the natural anchor.
@@ -56,11 +55,7 @@ def find_cross(points: Floats, space: Space, anchor: Floats | None) -> Cross:
     cross = Cross(anchor, np.abs(points - anchor) > _SAME)
     if cross.differs.any(axis=1).all():
         raise InputError("anchor is not among the runs. Give the inputs of one run, or leave it to be found.")
-    bare = [
-        name
-        for k, name in enumerate(space.names)
-        if varying[k] and not (cross.arm(k) & cross.differs[:, k]).any()
-    ]
+    bare = [name for k, name in enumerate(space.names) if varying[k] and not (cross.arm(k) & cross.differs[:, k]).any()]
     if bare:
         raise InputError(
             f"The runs hold no anchored cross: none differs from the anchor in just {listing(bare)}. {_HELP}"
@@ -75,7 +70,7 @@ def _interpolating_basis(nodes: Floats, method: str) -> Basis:
         # Least squares beyond this degree, since interpolation at even nodes would oscillate.
         return Legendre(min(len(nodes) - 1, int(2 * np.sqrt(len(nodes)))))
     if method == "kriging":
-        return Kriging(tuple(nodes), max(1.5 * np.ptp(nodes) / (len(nodes) - 1), 0.01))
+        return Kriging(tuple(nodes), max(1.5 * float(np.ptp(nodes)) / (len(nodes) - 1), 0.01))
     if method == "linear" or len(nodes) == 2:
         return BSpline(tuple(nodes[1:-1]), 1)
     return BSpline(tuple(nodes[2:-2]), min(len(nodes) - 1, 3))  # not-a-knot
@@ -92,10 +87,7 @@ def fit_arm(coordinates: Floats, targets: Floats, anchor: float, method: str) ->
 
 def fit_arms(points: Floats, targets: Floats, cross: Cross, method: str) -> tuple[Train, float]:
     """Return the sum of the arms' functions, and the value at the anchor."""
-    arms = [
-        fit_arm(points[cross.arm(k), k], targets[cross.arm(k)], at, method)
-        for k, at in enumerate(cross.anchor)
-    ]
+    arms = [fit_arm(points[cross.arm(k), k], targets[cross.arm(k)], at, method) for k, at in enumerate(cross.anchor)]
     return additive(*zip(*arms, strict=True)), float(targets[~cross.differs.any(axis=1)].mean())
 
 
@@ -134,9 +126,7 @@ class Couplings:
         strengths, directions = np.linalg.eigh(self._kernel(rows, rows))
         strengths, projected = strengths.clip(0), directions.T @ residual[rows]
         spectra = strengths + (strengths.max() + 1e-12) * np.logspace(-11, 2, 40)[:, None]
-        costs = len(rows) * np.log((projected**2 / spectra).sum(axis=1) + 1e-300) + np.log(spectra).sum(
-            axis=1
-        )
+        costs = len(rows) * np.log((projected**2 / spectra).sum(axis=1) + 1e-300) + np.log(spectra).sum(axis=1)
         # A few runs cannot tell noise from signal. Simulations have little noise, so that needs good evidence.
         return directions @ (projected / spectra[np.argmax(costs <= costs.min() + 6)])
 
@@ -144,8 +134,7 @@ class Couplings:
         """Return the held-out errors of the fit."""
         return HeldOut(
             [
-                self._kernel(fold.held_out, fold.fitted) @ self._dual(fold.fitted, residual)
-                - residual[fold.held_out]
+                self._kernel(fold.held_out, fold.fitted) @ self._dual(fold.fitted, residual) - residual[fold.held_out]
                 for fold in folds
             ]
         )
@@ -164,8 +153,6 @@ class Couplings:
             entries += [(0, 2 + waiting + m, basis, powers[m]) for m in range(degree)]
             closing = weights[:k, :, k].reshape(waiting, degree) @ powers
             entries += [(2 + state, 1, basis, closing[state]) for state in range(waiting)]
-            kept = [
-                entry for entry in entries if (k > 0 or entry[0] == 0) and (k < count - 1 or entry[1] == 1)
-            ]
+            kept = [entry for entry in entries if (k > 0 or entry[0] == 0) and (k < count - 1 or entry[1] == 1)]
             cores.append(sparse_core((2 + waiting, 2 + waiting + degree), kept))
         return prune(Train(cores))

@@ -17,6 +17,12 @@ from sepfit.train import DenseCore, SparseCore, Train
 
 # Some uniform weight keeps the features tame in the gaps and thin tails of a law.
 _UNIFORM_SHARE = 0.02
+_GRID = 2.0**-30
+
+
+def snap(values: Floats) -> Floats:
+    """Remove the round-off that a change of units leaves, so that a fit takes the same path."""
+    return np.round(values / _GRID) * _GRID
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +67,7 @@ def in_bases(train: Train, features: Sequence[Features]) -> Train:
     cores = [
         SparseCore(
             core.shape,
-            tuple(
-                block if block.basis == CONSTANT else rewrite(block, features[column])
-                for block in core.blocks
-            ),
+            tuple(block if block.basis == CONSTANT else rewrite(block, features[column]) for block in core.blocks),
         )
         if isinstance(core, SparseCore)
         else rewrite(core, features[column])
@@ -93,11 +96,11 @@ def graded_features(
     else:
         smooth = np.sqrt(weights)[:, None] * (shapes or Legendre(basis.natural.shape[1] - 1).values)(nodes)
         seeds = basis.natural @ np.linalg.lstsq(values @ basis.natural, smooth, rcond=1e-9)[0]
-    triangle = np.linalg.qr(values @ seeds, mode="r")
+    triangle = np.linalg.qr(values @ seeds).R
     # Stop before the first function that round-off cannot tell from those before it.
     size = int(np.argmin([*(np.abs(triangle.diagonal()) > 1e-8), False]))
     triangle = (np.sign(triangle.diagonal())[:, None] * triangle)[:size, :size]
-    return Features(basis, seeds[:, :size] @ solve_triangular(triangle, np.eye(size)))
+    return Features(basis, snap(seeds[:, :size] @ solve_triangular(triangle, np.eye(size))))
 
 
 def input_features(
@@ -122,7 +125,7 @@ def natural_features(basis: Basis, measure: Measure, size: int) -> Features:
     """Return a basis's own functions, the first ``size`` of them, each scaled to a mean square of one."""
     natural = basis.natural[:, : size if isinstance(basis, Polynomial | Fourier) or size == 1 else None]
     squares = np.einsum("pi,pq,qi->i", natural, basis.gram(measure) + 1e-6 * basis.gram(), natural)
-    return Features(basis, natural / np.sqrt(squares))
+    return Features(basis, snap(natural / np.sqrt(squares)))
 
 
 def feature_columns(features: Sequence[Features], points: Floats) -> Floats:

@@ -51,22 +51,18 @@ def make_folds(
     n_groups = int(group.max()) + 1
     chosen = np.arange(n_groups)
     if most_runs is not None and len(points) > most_runs:
-        chosen = np.sort(
-            rng.choice(n_groups, min(n_groups, max(count, n_groups * most_runs // len(points))), False)
-        )
+        chosen = np.sort(rng.choice(n_groups, min(n_groups, max(count, n_groups * most_runs // len(points))), False))
     count = min(count, len(chosen))
     labels = np.full(n_groups, -1)
     hands = rng.permuted(np.tile(np.arange(count), (-(-len(chosen) // count), 1)), axis=1)
     labels[chosen] = hands.ravel()[: len(chosen)]
     label = labels[group]
     needed = count if every_run else min(count, -(-_ENOUGH_HELD_OUT * count // len(chosen)))
-    return [
-        Fold(np.flatnonzero((label != k) & (label >= 0)), np.flatnonzero(label == k)) for k in range(needed)
-    ]
+    return [Fold(np.flatnonzero((label != k) & (label >= 0)), np.flatnonzero(label == k)) for k in range(needed)]
 
 
 def replicate_groups(points: Floats) -> Integers:
-    """Number the distinct points in the order in which they first appear."""
+    """Return each row's group of equal points, numbered in order of first appearance."""
     rows = np.ascontiguousarray(points.round(7) + 0.0).view(np.dtype((np.void, 8 * points.shape[1]))).ravel()
     _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]

@@ -104,14 +104,12 @@ class Step:
     def __init__(self, wiring: Model, runs: Runs, mean: Floats, variance: Floats, iterate: Iterate) -> None:
         self.wiring, self.runs, self.iterate = wiring, runs, iterate
         shift = iterate.coefficients - mean
-        in_play = (variance * len(runs) > _NEGLIGIBLE * iterate.noise) | (
-            shift**2 > _NEGLIGIBLE / 100 * iterate.noise
-        )
+        in_play = (variance * len(runs) > _NEGLIGIBLE * iterate.noise) | (shift**2 > _NEGLIGIBLE / 100 * iterate.noise)
         self.free = np.flatnonzero(in_play & (variance > 0))
         scales = np.sqrt(variance)
         self.origin, self.scales = iterate.coefficients.copy(), scales[self.free]
         self.origin[self.free] = mean[self.free]
-        self.position = shift[self.free] / self.scales
+        self.position: Floats = shift[self.free] / self.scales
         self.residual = runs.misfit(wiring.values(iterate.coefficients, runs))
         self.linear = Linearization(wiring.jacobian(iterate.coefficients, runs, self.free, scales))
 
@@ -125,9 +123,7 @@ class Step:
                 move = self.linear.solve(self.residual + pull @ jacobian) - pull
                 expected = self.residual - move @ jacobian
                 promised = cost - self._cost(self.position + move, expected)
-                reached, position, residual = self._corrected(
-                    self.position + move, expected, cost - 0.8 * promised
-                )
+                reached, position, residual = self._corrected(self.position + move, expected, cost - 0.8 * promised)
                 if reached < cost:
                     gain = cost - reached
                     iterate.damping *= 0.2 if gain > 0.5 * promised else 1 if gain > 0.2 * promised else 2
@@ -157,9 +153,7 @@ class Step:
         while not self.linear.factorize(self.iterate.noise):
             self.iterate.noise *= 4
         targets = self.residual + self.position @ self.linear.jacobian
-        return (
-            targets - self.linear.solve(targets) @ self.linear.jacobian
-        ) / self.linear.unexplained_shares()
+        return (targets - self.linear.solve(targets) @ self.linear.jacobian) / self.linear.unexplained_shares()
 
     def _corrected(self, position: Floats, expected: Floats, goal: float) -> tuple[float, Floats, Floats]:
         """Bend a step back towards the residual that the linear model promised, reusing the factor."""

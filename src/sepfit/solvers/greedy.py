@@ -65,11 +65,7 @@ class Method:
                 scaled = weight * self.penalised
                 mode = enrichment.fit(factors, active, Shrinkage(ratio * scaled, (1 - ratio) * scaled))[0]
                 factors = mode.factors[0] if mode.amplitudes[0] else factors
-                yield (
-                    self.debiased(enrichment, mode, active)
-                    if self.sparse.any() and mode.amplitudes[0]
-                    else mode
-                )
+                yield (self.debiased(enrichment, mode, active) if self.sparse.any() and mode.amplitudes[0] else mode)
 
     def debiased(self, enrichment: Enrichment, mode: Modes, active: Flags) -> Modes:
         """Refit a mode by least squares on the terms that the lasso kept, within the limit on their number."""
@@ -116,9 +112,7 @@ class Path:
         return cls(models, split.errors(models))
 
 
-def enrich(
-    path: Path, split: Split, method: Method, active: Flags, tries: int, rng: np.random.Generator
-) -> Path:
+def enrich(path: Path, split: Split, method: Method, active: Flags, tries: int, rng: np.random.Generator) -> Path:
     """Add one mode to every model, under the penalty that the folds together prefer."""
     options = []
     for model, runs in zip(path.models, (*split.fitted, split.runs), strict=True):
@@ -155,9 +149,7 @@ def greedy_path(task: Task, split: Split, method: Method) -> Path:
         path, unexplained = longer, left
         misses = 0 if path.held_out.rmse < 0.995 * best.held_out.rmse else misses + 1
         best = min(best, path, key=lambda candidate: candidate.held_out.rmse)
-        progress.info(
-            "%d modes, degree %d: held-out error %.3g", len(path.penalties), degree, path.held_out.rmse
-        )
+        progress.info("%d modes, degree %d: held-out error %.3g", len(path.penalties), degree, path.held_out.rmse)
     return best
 
 

@@ -64,23 +64,17 @@ class Growth:
         fit = fit.expecting(_variances_for(strengths)).expecting(revived)
         if self.ranks is not None:
             return fit.grown(fit.ranks < self.ranks, rng).fit(runs, _STEPS)
-        return (
-            fit.pruned(runs).grown(_bonds_to_grow(fit.order, strengths, unexplained), rng).fit(runs, _STEPS)
-        )
+        return fit.pruned(runs).grown(_bonds_to_grow(fit.order, strengths, unexplained), rng).fit(runs, _STEPS)
 
     def _first_interactions(self, additive: LearnedTrain, runs: Runs) -> LearnedTrain:
         variances = _variances_for(_strengths(additive, runs)[0])
-        order = (
-            interaction_order(additive, runs)[:: -1 if self.bold else 1] if self.reorder else additive.order
-        )
+        order = interaction_order(additive, runs)[:: -1 if self.bold else 1] if self.reorder else additive.order
         # More steps here would bend rank 2 to interactions that it cannot hold, unless it is the last rank.
         is_last = self.last_stage == FIRST_INTERACTIONS
         if self.bold or self.states == 1:
             start = LearnedTrain.start(runs.sizes, order, self.states).expecting(variances)
             return start.fit(runs, _STEPS if is_last else 8, 0.1 * additive.iterate.noise)
-        return (
-            additive.with_interactions(order, 0.3).expecting(variances).fit(runs, _STEPS if is_last else 16)
-        )
+        return additive.with_interactions(order, 0.3).expecting(variances).fit(runs, _STEPS if is_last else 16)
 
     def _base_for_growth(self, additive: LearnedTrain, rank_two: LearnedTrain, runs: Runs) -> LearnedTrain:
         """Go back to the additive fit where rank 2 left plain pairs unexplained: it is a trap there."""

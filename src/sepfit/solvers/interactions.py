@@ -29,9 +29,7 @@ def pair_strengths(runs: Runs, residual: Floats) -> Floats:
     threshold = 2 * np.log(max(count * (count - 1) / 2, 1)) + 4
 
     # The main effects were fitted without the pairs, so let their low degrees move again.
-    known = root * np.column_stack(
-        [root, features[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]]
-    )
+    known = root * np.column_stack([root, features[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]])
     span = np.linalg.qr(known)[0]
     residual = residual - span @ (span.T @ residual)
     chosen, terms = [], []
@@ -68,7 +66,7 @@ def close_order(affinity: Floats, importance: Floats) -> Integers:
     Ties are broken by importance, so the result does not depend on the order of the columns.
     """
     ranked = np.argsort(-importance, kind="stable")
-    linked = affinity.any(axis=1)[ranked]
+    linked = affinity[ranked].sum(axis=1) > 0
     order = ranked[linked].tolist()
     for _ in range(20):
         before = list(order)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sepfit._types import Flags, Floats
+from sepfit._types import Flags
 from sepfit.solvers.gauss_newton import Iterate, Step
 from sepfit.solvers.modes import Modes
 from sepfit.solvers.priors import Prior
@@ -62,10 +62,7 @@ class Refinement:
             step.descend()
             evidence, before = step.weigh(), cost
             prior.learn(
-                *(
-                    array[: factors.size].reshape(factors.shape).swapaxes(0, 1)[:, :, None]
-                    for array in evidence[:2]
-                )
+                *(array[: factors.size].reshape(factors.shape).swapaxes(0, 1)[:, :, None] for array in evidence[:2])
             )
             cost = evidence.cost
             if abs(before - cost) < 2e-3 * len(self.runs):
@@ -105,9 +102,7 @@ class Refinement:
         # Drop terms one at a time, since two that overlap can each look needless.
         values, candidates = vector[places[used]], testable[used].copy()
         while candidates.any():
-            scores = np.where(
-                candidates, values**2 / (noises * np.maximum(inverse.diagonal(), 1e-100)), np.inf
-            )
+            scores = np.where(candidates, values**2 / (noises * np.maximum(inverse.diagonal(), 1e-100)), np.inf)
             weakest = int(scores.argmin())
             if scores[weakest] > _TO_STAY**2:
                 break

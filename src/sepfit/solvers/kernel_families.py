@@ -24,9 +24,7 @@ class KernelFamily:
     def __init__(self, name: str, task: Task, bends: Sequence[float]) -> None:
         self.name, count = name, len(task.space)
         degree = int(
-            np.clip(
-                min(130 // count, len(task.targets)), 8 if count < 40 else 6, 20 if name == "spectral" else 44
-            )
+            np.clip(min(130 // count, len(task.targets)), 8 if count < 40 else 6, 20 if name == "spectral" else 44)
         )
         grid = np.linspace(0, 1, 2 * degree + 10)
         if name == "quantile":
@@ -51,9 +49,7 @@ class KernelFamily:
     def start(self) -> Floats:
         """Return the parameters that a search starts from."""
         count = len(self.features)
-        return np.tile(
-            np.log([0.5 / count, (0.3 if self.name == "spectral" else 3.0) / count, 1.0]), (count, 1)
-        )
+        return np.tile(np.log([0.5 / count, (0.3 if self.name == "spectral" else 3.0) / count, 1.0]), (count, 1))
 
     def matrices(self, parameters: Floats) -> tuple[Floats, Floats]:
         """Return each factor's matrix, and its derivatives by the factor's three parameters."""

@@ -55,16 +55,12 @@ def likelihood(family: KernelFamily, vector: Floats, runs: Runs) -> tuple[float,
     cost = count * (1 + np.log(amplitude)) / 2 + np.log(factor.diagonal() * runs.weights).sum()
 
     weights = np.zeros((count, runs.padded[0].size))
-    weights[:, :count] = np.triu(
-        dpotri(factor, lower=1, overwrite_c=1)[0].T - np.outer(dual, dual / amplitude)
-    )
+    weights[:, :count] = np.triu(dpotri(factor, lower=1, overwrite_c=1)[0].T - np.outer(dual, dual / amplitude))
     weights[np.diag_indices(count)] /= 2
     by_mode = np.zeros(modes.shape)
     covariance_gradient(runs.tables, runs.starts, modes, weights, by_mode)
     by_matrix = features.swapaxes(1, 2) @ by_mode[:, rows].swapaxes(0, 1)
-    return float(cost), np.append(
-        np.einsum("kpq,kspq->ks", by_matrix, derivatives), weights.diagonal() @ nuggets
-    )
+    return float(cost), np.append(np.einsum("kpq,kspq->ks", by_matrix, derivatives), weights.diagonal() @ nuggets)
 
 
 def _tying_prior(parameters: Floats) -> tuple[float, Floats]:
@@ -151,9 +147,7 @@ class Kriging:
         root = _factorize(prior, 1e-12 * prior.diagonal())
         gram, moment = np.eye(REDUCED_MODES), np.zeros(REDUCED_MODES)
         for part, embedded in kernel.in_chunks(points):
-            design = solve_triangular(root, kernel.between(centres, embedded), lower=True) * np.sqrt(
-                precisions[part]
-            )
+            design = solve_triangular(root, kernel.between(centres, embedded), lower=True) * np.sqrt(precisions[part])
             gram += design @ design.T
             moment += design @ (targets[part] * np.sqrt(precisions[part]))
         return (
@@ -190,15 +184,11 @@ class Kriging:
         task, fold = view.task, view.task.folds[0]
         kernel, centres, weights = self.solve(task, task.rng().permutation(fold.fitted)[:_LEARNING_RUNS])
         predicted = weights @ kernel.between(centres, kernel.embed(task.points[fold.held_out]))
-        return float(
-            np.sqrt(np.mean((view.outputs(predicted) - view.outputs(task.targets[fold.held_out])) ** 2))
-        )
+        return float(np.sqrt(np.mean((view.outputs(predicted) - view.outputs(task.targets[fold.held_out])) ** 2)))
 
     def outcome(self, task: Task) -> Outcome:
         """Fit all the runs, and validate on the folds."""
-        errors = list(
-            run_jobs(self._fold_errors, [(task, fold) for fold in range(len(task.folds))], task.n_jobs)
-        )
+        errors = list(run_jobs(self._fold_errors, [(task, fold) for fold in range(len(task.folds))], task.n_jobs))
         kernel, centres, weights = self.solve(task, np.arange(len(task.targets)))
         progress.info("%s kernel: held-out error %.3g", self.family.name, HeldOut(errors).rmse)
         return Outcome(
@@ -215,8 +205,7 @@ class Kriging:
         fitted = self.learned(task, fold.fitted, 15) if has_seen else self
         kernel, centres, weights = fitted.solve(task, fold.fitted)
         errors = (
-            weights @ kernel.between(centres, kernel.embed(task.points[fold.held_out]))
-            - task.targets[fold.held_out]
+            weights @ kernel.between(centres, kernel.embed(task.points[fold.held_out])) - task.targets[fold.held_out]
         )
         return errors if task.weights is None else errors * task.weights[fold.held_out]
 

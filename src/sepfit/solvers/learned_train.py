@@ -124,9 +124,7 @@ class LearnedTrain:
         width = min(least.shape[1], spectrum.shape[1])
         spectrum[:, :width] = np.maximum(spectrum[:, :width], least[self.order, :width])
         spectrum *= np.arange(1, self.mean.shape[3]) < self.sizes[:, None]
-        return replace(
-            self, prior=Prior(spectrum, self.prior.entries / top[:, None, None], self.prior.constants)
-        )
+        return replace(self, prior=Prior(spectrum, self.prior.entries / top[:, None, None], self.prior.constants))
 
     def pruned(self, runs: Runs) -> "LearnedTrain":
         """Return a copy without the added states that carry far less than the noise."""
@@ -141,9 +139,7 @@ class LearnedTrain:
             return (array.T * present.T).T[:, kept][:, :, kept]
 
         prior = Prior(self.prior.spectrum, cut(self.prior.entries), cut(self.prior.constants))
-        iterate = replace(
-            self.iterate, coefficients=np.append(cut(self.cores), self.iterate.coefficients[-1])
-        )
+        iterate = replace(self.iterate, coefficients=np.append(cut(self.cores), self.iterate.coefficients[-1]))
         return replace(self, alive=alive[:, kept], mean=cut(self.mean), prior=prior, iterate=iterate)
 
     def grown(self, bonds: Flags, rng: np.random.Generator) -> "LearnedTrain":

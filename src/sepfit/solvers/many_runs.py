@@ -21,9 +21,7 @@ def polish(fit: LearnedTrain, runs: Runs, rng: np.random.Generator) -> LearnedTr
     wiring, start = fit.wiring(runs), fit.iterate.coefficients
     mean, variance = fit.gaussian_prior()
     free = coefficient_places(wiring.edges)
-    coefficients = _minimize(
-        wiring, runs, start, free[(start != mean)[free]], mean, variance, fit.iterate.noise, rng
-    )
+    coefficients = _minimize(wiring, runs, start, free[(start != mean)[free]], mean, variance, fit.iterate.noise, rng)
     return replace(fit, iterate=replace(fit.iterate, coefficients=coefficients))
 
 
@@ -32,9 +30,7 @@ def polish_modes(modes: Modes, runs: Runs, intercept: bool, rng: np.random.Gener
     start = modes.vector
     free = np.flatnonzero(np.append(start[:-1] != 0, intercept))
     noise = max(float(np.mean((runs.targets - modes.predict(runs)) ** 2)), 1e-14)
-    return modes.with_vector(
-        _minimize(modes.wiring(runs), runs, start, free, start, start**2 + 1e-6, noise, rng)
-    )
+    return modes.with_vector(_minimize(modes.wiring(runs), runs, start, free, start, start**2 + 1e-6, noise, rng))
 
 
 def _minimize(
@@ -59,9 +55,7 @@ def _minimize(
 
     def coefficients_at(whitened: Floats) -> Floats:
         coefficients = start.copy()
-        coefficients[free] += (
-            scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True)
-        )
+        coefficients[free] += scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True)
         return coefficients
 
     def cost(whitened: Floats) -> tuple[float, Floats]:
@@ -69,11 +63,9 @@ def _minimize(
         position = (coefficients - mean)[free] / scales[free]
         loss, gradient = wiring.loss_gradient(coefficients, runs)
         slope = scales[free] * gradient[free] / noise + position
-        return loss / noise + position @ position / 2, np.sqrt(noise) * solve_triangular(
+        return loss / noise + float(position @ position) / 2, np.sqrt(noise) * solve_triangular(
             hessian.factor, slope, lower=True
         )
 
-    result = minimize(
-        cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": 40, "ftol": 1e-4}
-    )
+    result = minimize(cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": 40, "ftol": 1e-4})
     return coefficients_at(result.x)

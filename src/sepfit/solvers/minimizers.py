@@ -30,9 +30,7 @@ def lbfgs(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
         return float(np.log(value + 1e-24)), scales * gradient / (value + 1e-24)
 
     options = {"maxiter": 1500, "maxcor": 15, "ftol": 1e-7, "gtol": 0.0}
-    return (
-        scales * minimize(logarithm, objective.start / scales, jac=True, method="L-BFGS-B", options=options).x
-    )
+    return scales * minimize(logarithm, objective.start / scales, jac=True, method="L-BFGS-B", options=options).x
 
 
 def adam(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
@@ -44,31 +42,19 @@ def adam(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
     for step, rate in enumerate(np.geomspace(0.03, 3e-4, steps) / np.sqrt(len(runs.sizes)), 1):
         if not batches:
             # Whole blocks of several shuffles in a row, so that every batch has the same weight.
-            shuffled = runs.take(
-                np.concatenate([rng.permutation(len(runs)) for _ in range(1 + 2048 // len(runs))])
-            )
-            batches = [
-                shuffled.blocks(k, k + blocks) for k in range(0, len(shuffled.tables) - blocks, blocks)
-            ]
+            shuffled = runs.take(np.concatenate([rng.permutation(len(runs)) for _ in range(1 + 2048 // len(runs))]))
+            batches = [shuffled.blocks(k, k + blocks) for k in range(0, len(shuffled.tables) - blocks, blocks)]
         gradient = objective.value_gradient(vector, batches.pop())[1]
         momentum += 0.1 * (gradient - momentum)
         power += 0.01 * (gradient**2 - power)
-        vector -= (
-            rate
-            * objective.scales
-            * min(step / 100, 1)
-            * momentum
-            / (np.sqrt(power / (1 - 0.99**step)) + 1e-12)
-        )
+        vector -= rate * objective.scales * min(step / 100, 1) * momentum / (np.sqrt(power / (1 - 0.99**step)) + 1e-12)
     return min(vector, objective.start, key=lambda candidate: objective.value_gradient(candidate, runs)[0])
 
 
 def newton(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
     """Take Levenberg-Marquardt steps, with the penalty as a Gaussian prior."""
     # Steps weigh errors against the noise; any tiny value keeps their tolerances out of the way.
-    iterate = Iterate(
-        objective.start, noise=1e-10, damping=1e-3 / max(objective.penalty.weight, _LEAST_CURVATURE)
-    )
+    iterate = Iterate(objective.start, noise=1e-10, damping=1e-3 / max(objective.penalty.weight, _LEAST_CURVATURE))
     stalls = 0
     for _ in range(100):
         value, gradient, curvature = objective.penalty_terms(iterate.coefficients)
@@ -76,9 +62,7 @@ def newton(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats
         variance = objective.free * iterate.noise / (len(runs) * curvature)
         step = Step(objective, runs, iterate.coefficients - gradient / curvature, variance, iterate)
         gain = step.descend() * iterate.noise
-        stalls = (
-            stalls + 1 if gain <= 1e-3 * (step.residual @ step.residual + len(runs) * value) + 1e-20 else 0
-        )
+        stalls = stalls + 1 if gain <= 1e-3 * (step.residual @ step.residual + len(runs) * value) + 1e-20 else 0
         if stalls == 4:
             break
     return iterate.coefficients
@@ -97,9 +81,7 @@ def als(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
             core.pull(vector, right)
         curvature = np.maximum(objective.penalty_terms(vector)[2], _LEAST_CURVATURE / objective.scales**2)
         for core in cores:
-            vector[core.places] = core.solve(
-                left, right, runs.targets - vector[size + 1], curvature[core.places]
-            )
+            vector[core.places] = core.solve(left, right, runs.targets - vector[size + 1], curvature[core.places])
             core.push(vector, left)
         vector[size + 1] = np.mean(runs.targets - left[-2])
         before, value = value, objective.value_gradient(vector, runs)[0]

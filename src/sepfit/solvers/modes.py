@@ -57,9 +57,7 @@ class Modes:
         ]
         ends = np.append(count * np.arange(1, modes + 1), 0)
         sums = np.broadcast_arrays(ends, output, 0, 1, self.factors.size + np.arange(modes + 1))
-        return Wiring(
-            np.vstack([np.column_stack(chains), np.column_stack(sums)]).astype(np.uint32), output + 1
-        )
+        return Wiring(np.vstack([np.column_stack(chains), np.column_stack(sums)]).astype(np.uint32), output + 1)
 
     def predict(self, runs: Runs) -> Floats:
         """Return the value at each run."""

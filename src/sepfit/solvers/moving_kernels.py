@@ -36,9 +36,7 @@ def release_centres(train: Train, rng: np.random.Generator) -> Train:
         blocks = []
         for row, column, basis, coefficients in entries_of(core):
             if isinstance(basis, Gaussian):
-                basis = Gaussian(
-                    tuple(basis.centres + 1e-9 * rng.standard_normal(basis.size - 1)), basis.width
-                )
+                basis = Gaussian(tuple(basis.centres + 1e-9 * rng.standard_normal(basis.size - 1)), basis.width)
             blocks.append(Block(basis, np.array([row]), np.array([column]), coefficients[None]))
         cores.append(SparseCore(core.shape, tuple(blocks)))
     return Train(cores, train.order)
@@ -75,9 +73,7 @@ class MovingObjective(Objective):
         self.free[self.centres] = True
         self.scales = np.ones(len(self.start))
         rules = [
-            shared_rule([block.basis for block in core.blocks], measures[column])
-            if core.blocks and weight
-            else None
+            shared_rule([block.basis for block in core.blocks], measures[column]) if core.blocks and weight else None
             for column, core in sorted(fit.train.chain, key=lambda pair: pair[0])
         ]
         count = max((len(rule.nodes) for rule in rules if rule), default=1)
@@ -94,9 +90,7 @@ class MovingObjective(Objective):
             family, _, _, size, first, _ = next(rows)
             if family != GAUSSIAN:
                 return block
-            return replace(
-                block, basis=Gaussian(tuple(vector[first + 1 : first + size]), float(vector[first]))
-            )
+            return replace(block, basis=Gaussian(tuple(vector[first + 1 : first + size]), float(vector[first])))
 
         fit = super().fit_at(vector)
         cores = [SparseCore(core.shape, tuple(map(moved, core.blocks))) for core in fit.train.cores]
@@ -140,9 +134,7 @@ class MovingObjective(Objective):
         """Return half the penalty, its gradient, and a rough curvature."""
         weight, gradient = self.penalty.weight, np.zeros(len(vector))
         rows, firsts = coefficient_places(self.graph.edges[:-2], 2), self.graph.edges[:-2, 4].astype(np.int64)
-        values, slopes = (
-            from_blocks(table, len(self.nodes))[:, rows] for table in self._tables(vector, self.nodes)
-        )
+        values, slopes = (from_blocks(table, len(self.nodes))[:, rows] for table in self._tables(vector, self.nodes))
         functions = np.add.reduceat(values * vector[: self.size], firsts, axis=1)
         weighted = weight * self.weights[:, self.edge_bases[:, 1]] * functions
         spread = weighted[:, self.groups // 2]

@@ -72,9 +72,7 @@ class _Search:
             # Judge progress fold by fold, since one that is stuck would hide that of the others.
             ratio = np.median((stage.held_out.fold_errors + 1e-12) / (before.held_out.fold_errors + 1e-12))
             misses = 0 if ratio < 0.85 else misses + 1
-            most_gain = (
-                best.index >= FIRST_GROWTH and ratio < 0.7 and stage.held_out.rmse < 1.5 * best.held_out.rmse
-            )
+            most_gain = best.index >= FIRST_GROWTH and ratio < 0.7 and stage.held_out.rmse < 1.5 * best.held_out.rmse
             if most_gain or stage.held_out.beats(best.held_out):
                 best = stage
         return best if growth.ranks is None else stage
@@ -99,9 +97,7 @@ class _Search:
         for index in stages:
             if growth.ranks is None and fit.iterate.noise < _EXACT**2 / 10:
                 break
-            fit = growth.advance(
-                start, fit, index, self.runs, self.task.rng(growth.bold, index, len(self.fitted))
-            )
+            fit = growth.advance(start, fit, index, self.runs, self.task.rng(growth.bold, index, len(self.fitted)))
             if growth.ranks is not None or fit.cost < best.cost - _CLEAR_GAIN * len(self.runs):
                 best = fit
             elif index > FIRST_GROWTH:
@@ -133,15 +129,12 @@ class _Search:
             fits = fits if grown is fits[0] else [grown, *fits]
         return chosen, fits
 
-    def finish(
-        self, fit: LearnedTrain, error: float, trim: Sequence[bool], may_round: bool
-    ) -> tuple[Train, float]:
+    def finish(self, fit: LearnedTrain, error: float, trim: Sequence[bool], may_round: bool) -> tuple[Train, float]:
         """Drop what is far below the error, use any runs that the search left out, and return train and offset."""
         task, tolerance = self.task, 0.03 * min(error, np.sqrt(fit.iterate.noise))
         sizes = fit.needed_sizes(self.runs, tolerance)
         features = [
-            item.first(size) if cut else item
-            for item, size, cut in zip(self.features, sizes, trim, strict=True)
+            item.first(size) if cut else item for item, size, cut in zip(self.features, sizes, trim, strict=True)
         ]
         if len(task.targets) > len(self.runs):
             fit = polish(fit, task.tabulate(features), task.rng())
@@ -198,14 +191,10 @@ def average_trains(task: Task, features: Sequence[Features]) -> Outcome:
         for fit in fits
         if fit.cost <= fits[0].cost + 0.2 * len(runs) and (len(task.targets) == len(runs) or fit is fits[0])
     ]
-    trains, offsets = zip(
-        *(search.finish(fit, chosen.held_out.rmse, trim, True) for fit in close), strict=True
-    )
+    trains, offsets = zip(*(search.finish(fit, chosen.held_out.rmse, trim, True) for fit in close), strict=True)
     errors, final = chosen.held_out.errors, fits[0].linearised_error(runs)
     if chosen.index >= FIRST_GROWTH or chosen.held_out.rmse < 0.01:
-        own = [
-            fit.linearised_error(part) + 1e-300 for fit, part in zip(chosen.fits, search.fitted, strict=True)
-        ]
+        own = [fit.linearised_error(part) + 1e-300 for fit, part in zip(chosen.fits, search.fitted, strict=True)]
         errors = [part * min(1.0, 1.15 * final / before) for part, before in zip(errors, own, strict=True)]
     name = {LINEAR: "linear trend", ADDITIVE: "additive model"}.get(
         chosen.index, f"function train of rank {max(trains[0].ranks)}"

@@ -60,15 +60,9 @@ def _resized(fit: Fit, ranks: Sequence[int], sizes: Integers, stir: float, rng: 
     cores, spread = [], 0.03 / np.sqrt(len(sizes))
     for (column, core), (left, right) in zip(fit.train.chain, pairwise([1, *ranks, 1]), strict=True):
         old = core.dense().coefficients[:left, : sizes[column], :right]
-        array = (
-            spread
-            * 0.4 ** np.arange(sizes[column])[:, None]
-            * rng.standard_normal((left, sizes[column], right))
-        )
+        array = spread * 0.4 ** np.arange(sizes[column])[:, None] * rng.standard_normal((left, sizes[column], right))
         # An entry that is zero would stay there, on a saddle or in the group penalty's kink, so stir it too.
-        array[: len(old), :, : old.shape[2]] *= (
-            np.abs(old[:, 1:]).max(axis=1, keepdims=True, initial=0) < stir
-        )
+        array[: len(old), :, : old.shape[2]] *= np.abs(old[:, 1:]).max(axis=1, keepdims=True, initial=0) < stir
         array[: len(old), : old.shape[1], : old.shape[2]] += old
         for state in range(min(left - len(old), right - old.shape[2])):
             array[len(old) + state, 0, old.shape[2] + state] = 1.0
@@ -84,9 +78,7 @@ def _first_fit(runs: Runs, order: Integers, ranks: Sequence[int]) -> Fit:
     factors = [core.dense().coefficients[:1, :, -1:].copy() for core in train.cores]
     for factor in factors:
         factor[0, 0, 0] = 1.0
-    return Fit(
-        Train([DenseCore(Legendre(array.shape[1] - 1), array) for array in factors], train.order), offset - 1
-    )
+    return Fit(Train([DenseCore(Legendre(array.shape[1] - 1), array) for array in factors], train.order), offset - 1)
 
 
 def _solve(
@@ -102,9 +94,7 @@ def _solve(
     minimizer = MINIMIZERS[recipe.solver]
     start = _resized(start, setting.ranks, runs.sizes, 1e-4 * recipe.group, rng)
     # Fixed kernels must not fit the runs exactly, or nothing is left to tell the centres where to go.
-    objective = Objective(
-        start, runs.starts, Penalty(max(setting.weight, 1e-6 * recipe.moving), recipe.group)
-    )
+    objective = Objective(start, runs.starts, Penalty(max(setting.weight, 1e-6 * recipe.moving), recipe.group))
     vector = minimizer(objective, runs, rng)
     dense = final = objective.fit_at(vector)
     # A refit keeps only enough of a penalty to fix the scale of the cores.
@@ -140,16 +130,12 @@ class _Search:
         additive = fit_main_effects(runs)
         needed = max(additive.needed_sizes(runs, 0.3 * np.sqrt(additive.iterate.noise))) - 1
         degree = (
-            next(degree for degree in _DEGREES if degree >= min(needed, 8))
-            if recipe.degree_is_free
-            else _DEGREES[-1]
+            next(degree for degree in _DEGREES if degree >= min(needed, 8)) if recipe.degree_is_free else _DEGREES[-1]
         )
         order = interaction_order(additive, runs) if recipe.reorder else np.arange(count)
         ranks = (2,) * (count - 1) if recipe.ranks is None else tuple(recipe.ranks.tolist())
         guess = 0.1 * (additive.iterate.noise / len(runs)) ** (0.5 if recipe.group else 1.0)
-        setting = _Setting(
-            ranks, degree, max(guess, 1e-5 * recipe.group) if recipe.weight is None else recipe.weight
-        )
+        setting = _Setting(ranks, degree, max(guess, 1e-5 * recipe.group) if recipe.weight is None else recipe.weight)
         split = self.tabulated(degree)[1]
         return self.trial(setting, [_first_fit(part, order, ranks) for part in (*split.fitted, split.runs)])
 
@@ -170,9 +156,7 @@ class _Search:
         ]
         dense, final = map(list, zip(*run_jobs(_solve, jobs, self.task.n_jobs), strict=True))
         trial = _Trial(setting, dense, final, split.errors(final))
-        progress.info(
-            "ranks %s, weight %.1e: held-out error %.3g", setting.ranks, setting.weight, trial.held_out.rmse
-        )
+        progress.info("ranks %s, weight %.1e: held-out error %.3g", setting.ranks, setting.weight, trial.held_out.rmse)
         return trial
 
     def rounded(self, trial: _Trial) -> Train:
@@ -180,7 +164,7 @@ class _Search:
         if tolerance is None:
             runs = self.tabulated(trial.setting.degree)[1].runs
             unexplained = np.std(runs.targets - trial.dense[-1].predict(runs))
-            tolerance = 0.1 * np.sqrt(trial.held_out.rmse * unexplained) + 1e-12
+            tolerance = 0.3 * np.sqrt(trial.held_out.rmse * unexplained) + 1e-12
         return round_train(train, tolerance / max(np.sqrt(inner(train, train)), 1.0))
 
     def neighbours(self, trial: _Trial) -> dict[str, _Setting]:
@@ -255,8 +239,6 @@ def search_objective(task: Task, features_at: Callable[[int], list[Features]], r
         # A Jacobian of all the runs would not fit in memory.
         solver = "lbfgs" if recipe.solver == "newton" else recipe.solver
         runs = task.tabulate(features)
-        fit = _solve(
-            replace(recipe, solver=solver), setting, start, runs, features, task.space.inputs, task.rng()
-        )[1]
+        fit = _solve(replace(recipe, solver=solver), setting, start, runs, features, task.space.inputs, task.rng())[1]
     train = fit.train if recipe.moving else in_bases(fit.train, features)
     return Outcome([train], fit.offset, best.held_out, {"penalty_weight": best.setting.weight})

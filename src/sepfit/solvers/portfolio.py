@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sepfit._types import Integers
 from sepfit.errors import listing
 from sepfit.solvers.error_bars import calibrate
 from sepfit.solvers.features import degree_ceiling, in_bases
@@ -14,7 +13,7 @@ from sepfit.solvers.modes import Enrichment
 from sepfit.solvers.newton_search import average_trains
 from sepfit.solvers.refined_pgd import refined_path
 from sepfit.solvers.stacking import Stack, stack
-from sepfit.solvers.task import Outcome, Task, progress, run_jobs
+from sepfit.solvers.task import Outcome, Task
 from sepfit.solvers.warps import View, find_view, warped_features
 from sepfit.train import scale
 
@@ -28,29 +27,27 @@ class Portfolio:
             View.plain(task),
             *filter(None, [find_view(task) if may_warp and not task.is_late else None]),
         ]
-        self.pilots = [
-            Kriging.start("gaussian", view.task, view.bends).screened(view.task) for view in self.views
-        ]
+        self.pilots = [Kriging.start("gaussian", view.task, view.bends).screened(view.task) for view in self.views]
 
     def outlier(self) -> int | None:
         """Return the row of the worst run if it is grossly off on every scale."""
         count = len(self.task.targets)
         if count < 15 or not self.task.targets.any():
             return None
-        scores = np.abs(
-            [pilot.surprises(view.task) for view, pilot in zip(self.views, self.pilots, strict=True)]
-        )
+        scores = np.abs([pilot.surprises(view.task) for view, pilot in zip(self.views, self.pilots, strict=True)])
         scores /= np.quantile(scores, 0.9, axis=1, keepdims=True) + 1e-300
-        worst = int(scores.min(axis=0).argmax())
-        if scores[:, worst].min() < 3:
+        worst = int(scores.prod(axis=0).argmax())
+        if scores[:, worst].max() < 3.5:
             return None
         # The suspect has spoiled the kernel, so judge it by one that was learned without it.
         others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
-        for view, pilot in zip(self.views, self.pilots, strict=True):
-            surprises = np.abs(pilot.learned(view.task, others, 30).surprises(view.task, worst))
-            if surprises[worst] < max(
-                8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]
-            ):
+        for view in reversed(self.views):
+            surprises = np.abs(
+                Kriging.start("gaussian", view.task, view.bends)
+                .learned(view.task, others, 40)
+                .surprises(view.task, worst)
+            )
+            if surprises[worst] < max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]):
                 return None
         return worst
 
@@ -59,30 +56,20 @@ class Portfolio:
         views, task = self.views, self.task
         costs = [pilot.cost + view.correction for view, pilot in zip(views, self.pilots, strict=True)]
         # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
-        order = [
-            index
-            for index in np.argsort(costs).tolist()
-            if costs[index] < min(costs) + (0.15 if index else 1.5)
-        ]
-        members = {
-            index: [_fit_train(views[index])] for index in order if index == order[0] or not task.is_late
-        }
+        order = [index for index in np.argsort(costs).tolist() if costs[index] < min(costs) + (0.15 if index else 1.5)]
+        members = {index: [_fit_train(views[index])] for index in order if index == order[0] or not task.is_late}
         krigings = {index: [self.pilots[index]] for index in members}
         families, dropped = ("spectral", "matern", "quantile"), []
         for index in members:
             least = min(stack(views[other], found).held_out.rmse for other, found in members.items())
             own = stack(views[index], members[index]).held_out.rmse
             rough = self.pilots[index].rough_error(views[index])
-            if rough > 5 * least or (index != order[0] and min(own, rough) > 1.3 * least):
+            if least < 1e-6 or rough > 5 * least or (index != order[0] and min(own, rough) > 1.3 * least):
                 dropped.append(f"product kernels on {_scale_name(views[index])} (first error {rough:.2g})")
             elif not task.is_late:
                 krigings[index] = _best_kernels(views[index], self.pilots[index], families)
-                members[index] += [
-                    item.outcome(views[index].task) for item in krigings[index] if not task.is_late
-                ]
-                families = tuple(
-                    item.family.name for item in krigings[index] if item.family.name != "gaussian"
-                )
+                members[index] += [item.outcome(views[index].task) for item in krigings[index] if not task.is_late]
+                families = tuple(item.family.name for item in krigings[index] if item.family.name != "gaussian")
         if len(members) == 2 and not views[1].transform.sign:
             members = {order[0]: members[order[0]] + members[order[1]]}
         stacks = {index: stack(views[index], found) for index, found in members.items()}
@@ -91,20 +78,12 @@ class Portfolio:
         best = stacks.pop(index)
         if not task.is_late and _has_product_left(best):
             best = stack(best.view, [*best.members, _fit_modes(best.view)])
-        dropped += [
-            f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()
-        ]
+        dropped += [f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()]
         return replace(_outcome(best, krigings[index][0]), notes=_explain(best, dropped, task.is_late))
 
 
 def _scale_name(view: View) -> str:
-    return (
-        "a logarithmic scale"
-        if view.transform.sign
-        else "warped inputs"
-        if any(view.bends)
-        else "the plain scale"
-    )
+    return "a logarithmic scale" if view.transform.sign else "warped inputs" if any(view.bends) else "the plain scale"
 
 
 def _explain(best: Stack, dropped: list[str], is_late: bool) -> tuple[str, ...]:
@@ -117,9 +96,9 @@ def _explain(best: Stack, dropped: list[str], is_late: bool) -> tuple[str, ...]:
         else:
             dropped = [text, *dropped]
     warped = [name for name, bend in zip(names, view.bends, strict=True) if bend]
-    changes = ["the output on a logarithmic scale"] * abs(view.transform.sign) + [
-        f"warped {listing(warped)}"
-    ] * bool(warped)
+    changes = ["the output on a logarithmic scale"] * abs(view.transform.sign) + [f"warped {listing(warped)}"] * bool(
+        warped
+    )
     notes = [
         f"Chose {' + '.join(used)}: the lowest held-out error, {best.held_out.rmse:.2g}.",
         changes and f"With {' and '.join(changes)}, the runs are closer to a sum of simple functions.",
@@ -131,9 +110,7 @@ def _explain(best: Stack, dropped: list[str], is_late: bool) -> tuple[str, ...]:
 
 def _fit_train(view: View) -> Outcome:
     task = view.task
-    return average_trains(
-        task, warped_features(task, view.bends, degree_ceiling(len(task.targets), len(task.space)))
-    )
+    return average_trains(task, warped_features(task, view.bends, degree_ceiling(len(task.targets), len(task.space))))
 
 
 def _has_product_left(best: Stack) -> bool:
@@ -146,17 +123,13 @@ def _has_product_left(best: Stack) -> bool:
     # Compressed, so that a mode cannot score by explaining one large error.
     enrichment = Enrichment(runs, np.cbrt(runs.targets - best.predicted), True)
     active = np.arange(runs.sizes.max()) < runs.sizes[:, None]
-    return enrichment.fit(enrichment.best_start(active, 12, task.rng()), active)[1] < 0.9 - 6 * count / len(
-        rows
-    )
+    return enrichment.fit(enrichment.best_start(active, 12, task.rng()), active)[1] < 0.9 - 6 * count / len(rows)
 
 
 def _fit_modes(view: View) -> Outcome:
     task, count = view.task, len(view.task.space)
     features = warped_features(task, view.bends, min(degree_ceiling(len(task.targets), count), 8))
-    path = refined_path(
-        task, task.split(features), Method(np.zeros(count), np.zeros(count, dtype=bool), max_modes=8)
-    )
+    path = refined_path(task, task.split(features), Method(np.zeros(count), np.zeros(count, dtype=bool), max_modes=8))
     modes = path.models[-1]
     train = in_bases(modes.to_train([item.size for item in features]), features)
     return Outcome([train], modes.offset, path.held_out, notes=(f"PGD of {len(modes)} modes",))

@@ -71,7 +71,7 @@ class Prior:
         wanted = level + np.log(_bounded((squares + _TINY) / (determined + _TINY)))
         # Fit a geometric decay to each input's degrees, trusting those that the runs determine.
         trust = determined / (determined + 1) + _TINY * present + 1e-300
-        degrees = np.arange(level.shape[1]) + np.zeros_like(level)
+        degrees = np.arange(level.shape[1], dtype=np.float64) + np.zeros_like(level)
         centred = degrees - _average(degrees, trust, 1)
         height = _average(wanted, trust, 1)
         slope = ((trust * centred * (wanted - height)).sum(axis=1) + 0.6 * np.log(DECAY)) / (

@@ -75,8 +75,8 @@ def refined_path(task: Task, split: Split, method: Method) -> Path:
         and best.held_out.rmse < _TRUSTED
         and (method.sparse.any() or not method.penalised.any())
     ):
-        jobs = [(task, runs, method, count, task.rng(2, restart)) for restart in range(_restarts(runs))]
-        fits += run_jobs(_walk, jobs, task.n_jobs)
+        restarts = [(task, runs, method, count, task.rng(2, restart)) for restart in range(_restarts(runs))]
+        fits += run_jobs(_walk, restarts, task.n_jobs)
     final = _without_idle_modes(min(fits, key=lambda fit: fit.cost), runs, method)
     return replace(best, models=[*best.models[:-1], final.modes])
 
@@ -104,9 +104,7 @@ def _without_idle_modes(fit: Refined, runs: Runs, method: Method) -> Refined:
     """Drop the mode that varies least, for as long as the others can take over its work."""
     while len(fit.modes) > 1:
         modes = fit.modes
-        parts = [
-            replace(modes, amplitudes=row, offset=0.0).predict(runs) for row in np.diag(modes.amplitudes)
-        ]
+        parts = [replace(modes, amplitudes=row, offset=0.0).predict(runs) for row in np.diag(modes.amplitudes)]
         weakest = int(np.argmin(np.var(parts, axis=1)))
         offset = modes.offset + method.intercept * float(parts[weakest].mean())
         fewer = refine(
@@ -120,9 +118,7 @@ def _without_idle_modes(fit: Refined, runs: Runs, method: Method) -> Refined:
     return fit
 
 
-def find_sparse_inputs(
-    task: Task, runs_with: Callable[[Flags], Runs], method: Method, limits: Floats
-) -> Flags:
+def find_sparse_inputs(task: Task, runs_with: Callable[[Flags], Runs], method: Method, limits: Floats) -> Flags:
     """Fit a few modes with rich bases, and flag the inputs that use few and scattered terms.
 
     ``runs_with`` tabulates the runs with the rich basis in the flagged inputs.
@@ -148,16 +144,10 @@ def find_sparse_inputs(
     )
     factors = best.modes.factors
     lengths = np.linalg.norm(factors, axis=2, keepdims=True)
-    energy = np.einsum(
-        "m,mkp->kp", (best.modes.amplitudes * lengths.prod(axis=1)[:, 0]) ** 2, (factors / lengths) ** 2
-    )
+    energy = np.einsum("m,mkp->kp", (best.modes.amplitudes * lengths.prod(axis=1)[:, 0]) ** 2, (factors / lengths) ** 2)
     energy /= energy.sum(axis=1, keepdims=True) + 1e-300
     later = np.maximum.accumulate(energy[:, ::-1], axis=1)[:, ::-1]
     # A smooth function's terms fade; a sparse one skips a term and then has a large one.
     has_gap = ((energy < 0.01 * later) & (later > 1e-3))[:, 1:].any(axis=1)
     beyond_limit = np.sort(energy, axis=1)[:, ::-1] * (np.arange(energy.shape[1]) >= limits[:, None])
-    return (
-        chosen.sparse
-        & has_gap
-        & (beyond_limit.sum(axis=1) < 1e-4 + 10 * best.noise * energy.shape[1] / len(runs))
-    )
+    return chosen.sparse & has_gap & (beyond_limit.sum(axis=1) < 1e-4 + 10 * best.noise * energy.shape[1] / len(runs))

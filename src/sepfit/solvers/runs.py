@@ -72,9 +72,7 @@ class Runs:
     def blocks(self, start: int, stop: int) -> "Runs":
         """Return the runs of some blocks, without a copy."""
         rows = slice(start * WIDTH, stop * WIDTH)
-        return Runs(
-            self.tables[start:stop], self.targets[rows], self.starts, self.points[rows], self.weights[rows]
-        )
+        return Runs(self.tables[start:stop], self.targets[rows], self.starts, self.points[rows], self.weights[rows])
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -126,9 +124,7 @@ class Wiring:
         kernels.jacobian(self.edges, self.n_nodes, coefficients, runs.tables, probes, slots, scales, out)
         return out[:, : len(runs)] * runs.weights if runs.is_weighted else out[:, : len(runs)]
 
-    def loss_gradient(
-        self, coefficients: Floats, runs: Runs, probes: Floats | None = None
-    ) -> tuple[float, Floats]:
+    def loss_gradient(self, coefficients: Floats, runs: Runs, probes: Floats | None = None) -> tuple[float, Floats]:
         """Return half the sum of squared errors, and its gradient, by one sweep each way."""
         arrays = runs.tables, runs.tables if probes is None else probes, *runs.padded
         chunks = range(0, len(runs.tables), _CHUNK)
@@ -138,9 +134,7 @@ class Wiring:
         def run(start: int, stop: int) -> None:
             for chunk in range(start, stop):
                 pieces = (array[chunks[chunk] : chunks[chunk] + _CHUNK] for array in arrays)
-                losses[chunk] = kernels.loss_gradient(
-                    self.edges, self.n_nodes, coefficients, *pieces, gradients[chunk]
-                )
+                losses[chunk] = kernels.loss_gradient(self.edges, self.n_nodes, coefficients, *pieces, gradients[chunk])
 
         over_ranges(run, len(chunks), 3 * _CHUNK * WIDTH * len(coefficients))
         return float(losses.sum()), gradients.sum(axis=0)

@@ -34,9 +34,7 @@ def _convex_weights(errors: Floats, sizes: Floats) -> Floats:
         # A ridge spreads the weight over members that the runs cannot tell apart.
         system = np.vstack([scaled[:, used], np.sqrt(_RIDGE / len(scaled)) * np.eye(used.sum())])
         # Any multiple of the best weights is best, so one soft row is enough to fix their sum.
-        weights[used] = nnls(np.vstack([system, np.ones(used.sum())]), np.append(np.zeros(len(system)), 1.0))[
-            0
-        ]
+        weights[used] = nnls(np.vstack([system, np.ones(used.sum())]), np.append(np.zeros(len(system)), 1.0))[0]
         weights /= weights.sum()
         return weights, float(np.linalg.norm(system @ weights[used]))
 
@@ -44,7 +42,7 @@ def _convex_weights(errors: Floats, sizes: Floats) -> Floats:
     weights, least = solve(used)
     for member in np.argsort(-sizes):
         fewer = used & (np.arange(len(sizes)) != member)
-        if fewer.any() and (trial := solve(fewer))[1] <= 1.002 * least:
+        if fewer.any() and ((trial := solve(fewer))[1] <= 1.002 * least or weights[member] < 0.02):
             used, weights = fewer, trial[0]
     return weights
 

@@ -13,8 +13,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from sepfit._types import Floats, Integers
-from sepfit.solvers.folds import Fold, HeldOut
 from sepfit.solvers.features import Features
+from sepfit.solvers.folds import Fold, HeldOut
 from sepfit.solvers.runs import Runs
 from sepfit.space import Space
 from sepfit.train import Train
@@ -73,9 +73,7 @@ class Split:
 
     def errors(self, fits: Sequence[Any]) -> HeldOut:
         """Return the held-out errors of each fold's fit; any further fits are ignored."""
-        return HeldOut(
-            [-runs.misfit(fit.predict(runs)) for fit, runs in zip(fits, self.held_out, strict=False)]
-        )
+        return HeldOut([-runs.misfit(fit.predict(runs)) for fit, runs in zip(fits, self.held_out, strict=False)])
 
 
 @dataclass(frozen=True)
@@ -104,9 +102,7 @@ def _with_one_blas_thread(function: Callable[..., Result], arguments: tuple[Any,
         return function(*arguments)
 
 
-def run_jobs(
-    function: Callable[..., Result], jobs: Iterable[tuple[Any, ...]], n_jobs: int | None
-) -> Iterator[Result]:
+def run_jobs(function: Callable[..., Result], jobs: Iterable[tuple[Any, ...]], n_jobs: int | None) -> Iterator[Result]:
     """Yield ``function(*job)`` for each job in order, through joblib where there is more than one."""
     jobs = list(jobs)
     if len(jobs) < 2 or effective_n_jobs(n_jobs) == 1:

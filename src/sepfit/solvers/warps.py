@@ -93,9 +93,7 @@ class View:
         expected = logs if guess is None else np.clip(centre + spread * guess, logs.min(), logs.max())
         weights = np.exp(power * (expected - logs.max()))
         weights /= np.sqrt(np.mean(weights**2))
-        transform = OutputTransform(
-            sign, float(sign * (nearest - gap)), float(logs.max() + max(np.ptp(logs), 2.0))
-        )
+        transform = OutputTransform(sign, float(sign * (nearest - gap)), float(logs.max() + max(np.ptp(logs), 2.0)))
         correction = float(np.log(distances * spread / weights).mean())
         changed = replace(task, targets=(logs - centre) / spread, weights=weights)
         return cls(changed, transform, centre, spread, (0.0,) * len(task.space), correction)
@@ -106,11 +104,8 @@ class View:
 
     def slopes(self, targets: Floats) -> Floats:
         """Return the size of the derivative of `outputs`."""
-        return self.spread * (
-            np.abs(self.outputs(targets) - self.transform.origin)
-            if self.transform.sign
-            else np.ones(len(targets))
-        )
+        inside = targets.clip(self.task.targets.min(), self.task.targets.max())
+        return self.spread * np.exp(abs(self.transform.sign) * (self.centre + self.spread * inside))
 
 
 def find_view(task: Task) -> View | None:
@@ -134,27 +129,23 @@ def find_view(task: Task) -> View | None:
 
     def logarithmic(bend: float, power: float) -> View:
         view = View.logarithmic(task, bend, power)
-        return (
-            View.logarithmic(task, bend, power, fit_main_effects(on(view)).predict(everywhere))
-            if power
-            else view
-        )
+        return View.logarithmic(task, bend, power, fit_main_effects(on(view)).predict(everywhere)) if power else view
 
     def log_cost(bend: float, power: float) -> float:
         return cost(logarithmic(bend, power))
 
     plain_cost, sign = cost(plain), 1 if log_cost(0.5, 0.0) < log_cost(-0.5, 0.0) else -1
     least, place, power = min(
-        (log_cost(sign * bend, power), place, power)
-        for place, bend in enumerate(_OUTPUT_BENDS)
-        for power in (0.0, 1.0)
+        (log_cost(sign * bend, power), place, power) for place, bend in enumerate(_OUTPUT_BENDS) for power in (0.0, 1.0)
     )
     # Evidence per run: the origin is one more parameter, and a small gain is not worth a second fit.
     view, margin = plain, 0.05 + 4 / len(rows)
     if least < plain_cost:
         bounds = (0.1, *_OUTPUT_BENDS, 25.0)[place : place + 3 : 2]
         found = minimize_scalar(
-            lambda bend: log_cost(sign * bend, power), bounds=bounds, options={"maxiter": 10, "xatol": 1e-4}
+            lambda bend: log_cost(sign * bend, power),
+            bounds=bounds,
+            options={"maxiter": 25 if least < plain_cost - 1.5 else 8, "xatol": 1e-6},
         )
         view = logarithmic(sign * found.x, power) if found.fun < plain_cost - margin else plain
 
@@ -164,9 +155,7 @@ def find_view(task: Task) -> View | None:
         0.0
         if item.is_normal or part.size < 3
         else _straightening_bend(column, part.values(column) @ effect[: part.size], chance)
-        for item, part, column, effect in zip(
-            task.space.inputs, features, runs.points.T, effects, strict=True
-        )
+        for item, part, column, effect in zip(task.space.inputs, features, runs.points.T, effects, strict=True)
     )
     if any(bends):
         gain = cost(view) - cost(view, task.tabulate(warped_features(task, bends, degree), rows))
@@ -180,9 +169,7 @@ def _straightening_bend(points: Floats, effect: Floats, chance: float) -> float:
     """Return the bend under which a main effect is nearly straight, or zero if its curve could be chance."""
     if effect.std() < 1e-6:
         return 0.0
-    curved = [
-        1 - np.corrcoef(warp(points.clip(-1, 1), bend), effect)[0, 1] ** 2 for bend in (0.0, *_INPUT_BENDS)
-    ]
+    curved = [1 - np.corrcoef(warp(points.clip(-1, 1), bend), effect)[0, 1] ** 2 for bend in (0.0, *_INPUT_BENDS)]
     best = int(np.argmin(curved))
     return (
         float(_INPUT_BENDS[best - 1])

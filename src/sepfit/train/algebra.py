@@ -36,9 +36,7 @@ def _side_by_side(first: Core, second: Core) -> Core:
         factors = [core.coefficients @ conversion(core.basis, basis).T for core in (first, second)]
         return DiagonalCore(basis, np.vstack(factors))
     down, across = first.shape
-    moved = [
-        replace(block, rows=block.rows + down, columns=block.columns + across) for block in second.blocks
-    ]
+    moved = [replace(block, rows=block.rows + down, columns=block.columns + across) for block in second.blocks]
     return SparseCore((down + second.shape[0], across + second.shape[1]), (*first.blocks, *moved))
 
 
@@ -55,8 +53,6 @@ def _kronecker(first: Core, second: Core) -> Core:
     products = np.linalg.lstsq(basis.values(nodes), pairs.reshape(len(nodes), -1), rcond=None)[0]
     operands = left.coefficients, right.coefficients, products.reshape(-1, *pairs.shape[1:])
     if isinstance(left, DiagonalCore):
-        return DiagonalCore(
-            basis, np.einsum("ap,bq,spq->abs", *operands, optimize=True).reshape(-1, basis.size)
-        )
+        return DiagonalCore(basis, np.einsum("ap,bq,spq->abs", *operands, optimize=True).reshape(-1, basis.size))
     entries = np.einsum("apc,bqd,spq->abscd", *operands, optimize=True)
     return DenseCore(basis, entries.reshape(left.shape[0] * right.shape[0], basis.size, -1))

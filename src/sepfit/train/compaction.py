@@ -34,9 +34,7 @@ def compact(train: Train, tolerance: float, measures: Measures = None) -> Train:
     cores = [core for core in train.cores if isinstance(core, DiagonalCore)]
     if len(cores) < len(train.cores):
         raise InputError("Only a train of diagonal cores can be compacted. Use round_train for others.")
-    maps = [
-        whitening(core.basis, measure_of(measures, k)) for k, core in zip(train.order, cores, strict=True)
-    ]
+    maps = [whitening(core.basis, measure_of(measures, k)) for k, core in zip(train.order, cores, strict=True)]
     target = [core.coefficients @ forward.T for core, (forward, _) in zip(cores, maps, strict=True)]
     energy, rng = _overlaps(target, target).prod(axis=0).sum(), np.random.default_rng(0)
     factors: list[Floats] = [np.empty((0, factor.shape[1])) for factor in target]
@@ -44,9 +42,7 @@ def compact(train: Train, tolerance: float, measures: Measures = None) -> Train:
         factors = [np.vstack([old, rng.standard_normal((modes - len(old), old.shape[1]))]) for old in factors]
         if _alternate(factors, target, energy, tolerance**2 * energy):
             parts = zip(cores, factors, maps, strict=True)
-            return Train(
-                [DiagonalCore(core.basis, factor @ back.T) for core, factor, (_, back) in parts], train.order
-            )
+            return Train([DiagonalCore(core.basis, factor @ back.T) for core, factor, (_, back) in parts], train.order)
     return train
 
 

@@ -29,7 +29,8 @@ def to_arrays(train: Train, bases: Sequence[Basis] | None = None) -> list[Floats
     list of ndarray of shape (left rank, basis size, right rank)
         The cores, with outer ranks of one.
     """
-    arrays, probes = [], np.linspace(-1, 1, 257)
+    arrays: list[Floats] = []
+    probes = np.linspace(-1, 1, 257)
     for column, core in enumerate(dense_cores(reorder(train, range(len(train.cores))))):
         target = Chebyshev(core.basis.resolution) if bases is None else bases[column]
         change, values = conversion(core.basis, target), core.basis.values(probes)
@@ -60,9 +61,7 @@ def from_arrays(arrays: Sequence[ArrayLike], bases: Sequence[Basis] | None = Non
     return Train([DenseCore(basis, core) for basis, core in zip(bases, cores, strict=True)])
 
 
-def from_cp(
-    factors: Sequence[ArrayLike], bases: Sequence[Basis] | None = None, weights: ArrayLike = 1.0
-) -> Train:
+def from_cp(factors: Sequence[ArrayLike], bases: Sequence[Basis] | None = None, weights: ArrayLike = 1.0) -> Train:
     """Return the train whose coefficients are a canonical (CP) tensor.
 
     Parameters

@@ -41,9 +41,7 @@ class Block:
         for name, dtype in (("rows", np.int64), ("columns", np.int64), ("coefficients", np.float64)):
             object.__setattr__(self, name, frozen_copy(getattr(self, name), dtype))
         entries = (len(self.coefficients),)
-        if not self.rows.shape == self.columns.shape == entries or self.coefficients.shape[1:] != (
-            self.basis.size,
-        ):
+        if not self.rows.shape == self.columns.shape == entries or self.coefficients.shape[1:] != (self.basis.size,):
             raise InputError("A block needs a row, a column and basis.size coefficients for each entry.")
 
 
@@ -74,9 +72,7 @@ class Core(ABC):
         basis = common_basis([block.basis for block in self.blocks])
         entries = np.zeros((*self.shape, basis.size))
         for block in self.blocks:
-            np.add.at(
-                entries, (block.rows, block.columns), block.coefficients @ conversion(block.basis, basis).T
-            )
+            np.add.at(entries, (block.rows, block.columns), block.coefficients @ conversion(block.basis, basis).T)
         return DenseCore(basis, entries.transpose(0, 2, 1))
 
 

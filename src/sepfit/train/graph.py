@@ -38,9 +38,7 @@ class Graph:
 
         def run(start: int, stop: int) -> bool:
             rows = slice(start, stop)
-            return kernels.evaluate(
-                maps, self.bases, self.numbers, self.edges, self.n_nodes, x[rows], out[rows]
-            )
+            return kernels.evaluate(maps, self.bases, self.numbers, self.edges, self.n_nodes, x[rows], out[rows])
 
         return out, any(over_ranges(run, len(x), self.n_coefficients))
 
@@ -56,9 +54,7 @@ class Graph:
                 rows = x[first : min(first + chunk, stop)]
                 tables, slopes = tabulate(maps, self.bases, self.numbers, rows)
                 sums = np.zeros((x.shape[1], len(tables) * WIDTH))
-                kernels.jacobian(
-                    self.edges, self.n_nodes, self.numbers, tables, slopes, slots, self.numbers, sums
-                )
+                kernels.jacobian(self.edges, self.n_nodes, self.numbers, tables, slopes, slots, self.numbers, sums)
                 out[first : first + len(rows)] = sums[:, : len(rows)].T
 
         over_ranges(run, len(x), 3 * self.n_coefficients)

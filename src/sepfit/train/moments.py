@@ -1,5 +1,7 @@
 """Exact means, inner products and covariances, by contraction along the chain."""
 
+from typing import Any
+
 import numpy as np
 
 from sepfit._types import Floats
@@ -62,12 +64,10 @@ def covariance(first: Train, second: Train, measures: Measures = None) -> float:
     first, second = align(first, second)
     first_means, second_means = right_means(first, measures), right_means(second, measures)
     matrix: Floats = np.ones((first.ranks[0], second.ranks[0]))
-    result = 0.0
+    result: Any = 0.0
     for position, ((column, left), right) in enumerate(zip(first.chain, second.cores, strict=True), 1):
         measure = measure_of(measures, column)
-        result += (
-            first_means[position] @ push_pair(left, right, matrix, measure, True) @ second_means[position]
-        )
+        result += first_means[position] @ push_pair(left, right, matrix, measure, True) @ second_means[position]
         matrix = push_pair(left, right, matrix, measure)
     return float(result)
 

@@ -16,9 +16,7 @@ from sepfit.train.train import Train
 _CHUNK = 1024
 
 
-def covariances(
-    tables: Floats, starts: Integers, modes: Floats, count: int, triangular: bool = False
-) -> Floats:
+def covariances(tables: Floats, starts: Integers, modes: Floats, count: int, triangular: bool = False) -> Floats:
     """Return each mode's value at ``count`` tabulated points; only the upper triangle is sure if ``triangular``."""
     out = np.zeros((len(modes), len(tables) * WIDTH))
     kernels.covariances(tables, starts, modes, triangular, out)
@@ -67,8 +65,7 @@ class ProductKernel:
     def to_train(self, embedded: Floats, weights: Floats) -> Train:
         """Return the weighted sum of the covariances with some points: one mode a point."""
         factors = [
-            part @ root.T
-            for part, root in zip(np.split(embedded, self.starts[1:-1], axis=1), self.roots, strict=True)
+            part @ root.T for part, root in zip(np.split(embedded, self.starts[1:-1], axis=1), self.roots, strict=True)
         ]
         factors[0] = factors[0] * weights[:, None]
         return Train([DiagonalCore(basis, factor) for basis, factor in zip(self.bases, factors, strict=True)])

@@ -34,10 +34,8 @@ class _Whitened:
         cores = dense_cores(train)
         self.order = list(train.order)
         self.bases = {column: core.basis for column, core in zip(self.order, cores, strict=True)}
-        self.maps = {
-            column: whitening(basis, measure_of(measures, column)) for column, basis in self.bases.items()
-        }
-        self.arrays = [
+        self.maps = {column: whitening(basis, measure_of(measures, column)) for column, basis in self.bases.items()}
+        self.arrays: list[Floats] = [
             self.maps[column][0] @ core.coefficients for column, core in zip(self.order, cores, strict=True)
         ]
 
@@ -66,9 +64,7 @@ class _Whitened:
     def swap(self, position: int) -> None:
         self.centre_on(position)
         pair = np.einsum("apb,bqc->aqpc", *self.arrays[position : position + 2], optimize=True)
-        left, right = _split(
-            pair.reshape(np.prod(pair.shape[:2]), -1), 1e-15 * float(np.linalg.norm(pair)), None
-        )
+        left, right = _split(pair.reshape(np.prod(pair.shape[:2]), -1), 1e-15 * float(np.linalg.norm(pair)), None)
         self.arrays[position : position + 2] = (
             left.reshape(*pair.shape[:2], -1),
             right.reshape(-1, *pair.shape[2:]),
@@ -105,9 +101,7 @@ def orthogonalize(train: Train, centre: int = 0, measures: Measures = None) -> T
     return whitened.train()
 
 
-def round_train(
-    train: Train, tolerance: float, measures: Measures = None, max_rank: int | None = None
-) -> Train:
+def round_train(train: Train, tolerance: float, measures: Measures = None, max_rank: int | None = None) -> Train:
     """Lower the ranks of a train as far as a tolerance allows.
 
     Parameters

@@ -50,9 +50,7 @@ def _chain(ranks: Sequence[int], entries: Sequence[Sequence[Entry]], start: int,
 
 def constant(value: float, n_inputs: int) -> Train:
     """Return a constant function."""
-    return Train(
-        [DiagonalCore(CONSTANT, np.array([[1.0 if column else value]])) for column in range(n_inputs)]
-    )
+    return Train([DiagonalCore(CONSTANT, np.array([[1.0 if column else value]])) for column in range(n_inputs)])
 
 
 def additive(bases: Sequence[Basis], coefficients: Sequence[ArrayLike]) -> Train:

@@ -35,9 +35,7 @@ class Train:
         object.__setattr__(self, "order", tuple(map(int, range(len(cores)) if order is None else order)))
         if not self.cores or sorted(self.order) != list(range(len(self.cores))):
             raise InputError("A train needs exactly one core for each input.")
-        if min(self.ranks) < 1 or any(
-            left.shape[1] != right.shape[0] for left, right in pairwise(self.cores)
-        ):
+        if min(self.ranks) < 1 or any(left.shape[1] != right.shape[0] for left, right in pairwise(self.cores)):
             raise InputError(f"The cores' shapes do not chain: {[core.shape for core in self.cores]}.")
 
     @property
@@ -68,9 +66,7 @@ class Train:
     def with_parameters(self, parameters: Floats) -> "Train":
         """Return the same structure with other coefficients, in the order of `parameters`."""
         pieces = np.split(parameters, np.cumsum([len(core.parameters) for core in self.cores])[:-1])
-        return Train(
-            [core.with_parameters(piece) for core, piece in zip(self.cores, pieces, strict=True)], self.order
-        )
+        return Train([core.with_parameters(piece) for core, piece in zip(self.cores, pieces, strict=True)], self.order)
 
     def __call__(self, points: ArrayLike) -> Floats:
         """Return the value at each row of reference coordinates."""
@@ -111,9 +107,7 @@ class TrainSum:
         if len({len(train.cores) for train in self.trains}) != 1:
             raise InputError("A sum needs at least one train, and the same inputs in all.")
         if self.offsets.ndim != 1 or self.weights.shape != (len(self.trains), len(self.offsets)):
-            raise InputError(
-                "A sum needs one weight for each train and output, and one offset for each output."
-            )
+            raise InputError("A sum needs one weight for each train and output, and one offset for each output.")
 
     @property
     def n_inputs(self) -> int:
@@ -124,6 +118,4 @@ class TrainSum:
         """Return the form that the kernels run, for some of the outputs."""
         weights = self.weights[:, outputs]
         used = np.flatnonzero(weights.any(axis=1))
-        return lower(
-            [self.trains[index].chain for index in used], self.n_inputs, weights[used], self.offsets[outputs]
-        )
+        return lower([self.trains[index].chain for index in used], self.n_inputs, weights[used], self.offsets[outputs])

@@ -1,0 +1,102 @@
+"""Run C3 or tensap in a Python of its own: a JSON request on standard input, a JSON reply on the last line."""
+
+import ctypes
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def least_seconds(task, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        task()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def c3_train(n_inputs, rank, size):
+    import c3py
+
+    train = c3py.FunctionTrain(n_inputs)
+    for column in range(n_inputs):
+        train.set_dim_opts(column, "legendre", -1, 1, size)
+    train.set_ranks([1, *[rank] * (n_inputs - 1), 1])
+    return train
+
+
+def c3_speed(n_inputs, rank, size):
+    """Time prediction through c3py, and C3's own least-squares objective in C with its bases precomputed."""
+    import _c3
+    import c3py
+
+    rng, ranks = np.random.default_rng(0), [1, *[rank] * (n_inputs - 1), 1]
+    points, model = rng.uniform(-1, 1, (100_000, n_inputs)), c3py.poly_randu(n_inputs, ranks, size - 1)
+    library, pointer = ctypes.CDLL(str(Path(_c3.__file__).with_name("libc3.so"))), ctypes.c_void_p
+
+    def call(name, *arguments):
+        function = getattr(library, name)
+        function.restype = pointer
+        return function(
+            *(pointer(value.ctypes.data if isinstance(value, np.ndarray) else value) for value in arguments)
+        )
+
+    x, y, rank_array = points[:10_000].copy(), rng.standard_normal(10_000), np.array(ranks, dtype=np.uint64)
+    count = size * int(np.dot(ranks[:-1], ranks[1:]))
+    parameters, gradient = rng.normal(size=count) / np.sqrt(rank * size), np.zeros(count)
+    template = c3_train(n_inputs, rank, size)._build_approx_params()
+    form = call("ft_param_alloc", n_inputs, int(_c3.c3approx_get_approx_args(template[0])), parameters, rank_array)
+    memory = call("sl_mem_manager_alloc", n_inputs, len(x), count, call("ft_param_extract_structure", form))
+    call("sl_mem_manager_check_structure", memory, form, x)
+    data = call("data_alloc", len(x), n_inputs)
+    call("data_set_xy", data, x, y)
+    problem = np.array([form, call("regress_opts_create", n_inputs, int(_c3.AIO), int(_c3.FTLS))], dtype=np.uint64)
+    mapping = ctypes.cast(library.ft_param_learning_interface, pointer).value
+    arguments = np.array([mapping, problem.ctypes.data], dtype=np.uint64)
+
+    def objective():
+        call("c3_objective_function_least_squares", count, parameters, gradient, len(x), None, data, memory, arguments)
+
+    times = {"predict": least_seconds(lambda: model.eval(points), 5), "gradient": least_seconds(objective, 7)}
+    times["one point"] = least_seconds(lambda point=points[0]: [model.eval(point) for _ in range(1000)], 5) / 1000
+    assert gradient.any()
+    return times
+
+
+def c3_fit(x, y, x_test, adaptive):
+    model = c3_train(len(x[0]), 2 if adaptive else 4, 5)
+    start = time.perf_counter()
+    model.build_data_model(
+        len(y), np.array(x), np.array(y), adaptrank=int(adaptive), kickrank=1, norm_ydata=True, seed=1
+    )
+    return {"seconds": time.perf_counter() - start, "predicted": model.eval(np.array(x_test)).tolist()}
+
+
+def tensap_fit(x, y, x_test):
+    import tensap
+
+    np.random.seed(0)  # noqa: NPY002  (tensap draws from the global generator)
+    x, count = np.array(x), len(x[0])
+    polynomials = tensap.UniformRandomVariable(-1, 1).orthonormal_polynomials()
+    bases = tensap.FunctionalBases([tensap.PolynomialFunctionalBasis(polynomials, range(5)) for _ in range(count)])
+    solver = tensap.TreeBasedTensorLearning.tensor_train_tucker(count, tensap.SquareLossFunction())
+    solver.bases, solver.bases_eval, solver.training_data = bases, bases.eval(x), [None, np.array(y)]
+    solver.tolerance["on_stagnation"] = solver.tolerance["on_error"] = 1e-8
+    solver.initialization_type = "canonical"
+    solver.rank_adaptation = solver.tree_adaptation = solver.linear_model_learning.error_estimation = True
+    solver.rank_adaptation_options.update(max_iterations=10, early_stopping=True, early_stopping_factor=10)
+    solver.alternating_minimization_parameters.update(max_iterations=50, stagnation=1e-10)
+    solver.tree_adaptation_options["max_iterations"] = 100
+    solver.model_selection, solver.model_selection_options["type"], solver.display = True, "cv_error", False
+    start = time.perf_counter()
+    model = solver.solve()[0]
+    return {"seconds": time.perf_counter() - start, "predicted": model(np.array(x_test)).tolist()}
+
+
+if __name__ == "__main__":
+    request = json.load(sys.stdin)
+    reply = {"c3_speed": c3_speed, "c3_fit": c3_fit, "tensap_fit": tensap_fit}[request.pop("job")](**request)
+    print("\n" + json.dumps(reply))
