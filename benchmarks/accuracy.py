@@ -56,7 +56,7 @@ def cases(suite, options):
 
 def measure(estimator, x, y, x_test, truth, observed, peers):
     start = time.perf_counter()
-    model = estimator(random_state=0, n_jobs=2).fit(x, y)
+    model = estimator(random_state=0).fit(x, y)
     row = {"seconds": time.perf_counter() - start}
     predicted = model.predict(x_test)
     row["error"] = relative_error(truth, predicted)
@@ -148,7 +148,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", sepfit.ExtrapolationWarning)
     estimator, results = getattr(sepfit, options.estimator), {}
-    estimator(n_jobs=2).fit(*SUITE["otl"].training_set(9))  # compile, and start the workers
+    estimator(random_state=0).fit(*SUITE["piston"].training_set(9))  # compile
     for suite in options.suites:
         rows = {}
         for name, *case in cases(suite, options):

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -54,7 +55,12 @@ def c3_speed(n_inputs, rank, size):
     data = call("data_alloc", len(x), n_inputs)
     call("data_set_xy", data, x, y)
     problem = np.array([form, call("regress_opts_create", n_inputs, int(_c3.AIO), int(_c3.FTLS))], dtype=np.uint64)
-    mapping = ctypes.cast(library.ft_param_learning_interface, pointer).value
+    # The callback that C3 hands its objective is not exported, so find it from its distance to a symbol that is.
+    symbols = [line.split() for line in subprocess.check_output(["nm", library._name], text=True).splitlines()]
+    offsets = {fields[2]: int(fields[0], 16) for fields in symbols if len(fields) == 3}
+    mapping = (
+        ctypes.cast(library.data_alloc, pointer).value - offsets["data_alloc"] + offsets["ft_param_learning_interface"]
+    )
     arguments = np.array([mapping, problem.ctypes.data], dtype=np.uint64)
 
     def objective():

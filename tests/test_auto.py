@@ -92,3 +92,8 @@ def test_spent_budget_still_gives_a_model():
     assert error(truth, model.predict(x_test)) < 0.4
     with pytest.raises(sepfit.InputError, match="time_budget"):
         fitted(x, y, time_budget=0)
+
+
+def test_a_step_is_not_put_on_a_logarithmic_scale():
+    x, y, x_test, truth = sample(lambda a, b: 1.0 * (a > 0), 2, 50)
+    assert error(truth, fitted(x, y).predict(x_test)) < 0.5

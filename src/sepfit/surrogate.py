@@ -1,17 +1,16 @@
 """The fitted model, in the user's names and units."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sepfit._kernels.tables import plain
 from sepfit._types import Floats
-from sepfit.errors import ExtrapolationWarning, InputError, listing
+from sepfit.errors import InputError, listing
 from sepfit.parameters import number
-from sepfit.space import Space, default_names
+from sepfit.points import as_rows, check_range
+from sepfit.space import Space
 from sepfit.train import Train, TrainSum, add, constant, covariance, mean, reorder, scale
 from sepfit.train.graph import Graph
 from sepfit.transform import IDENTITY, OutputTransform
@@ -128,12 +127,10 @@ class Surrogate:
         ExtrapolationWarning
             If some input lies outside its fitted range.
         """
-        rows, points = self._rows(X)
-        values, strayed = self._graph.evaluate(self.space.maps, rows)
+        rows, points = as_rows(self.space, X)
+        values, strayed = self._evaluate(rows)
         if strayed:
-            self._check_range(rows)
-        for output, transform in self._transformed:
-            values[:, output] = transform(values[:, output])
+            check_range(self.space, rows)
         return values[points, self._outputs]
 
     def std(self, X: Any) -> Any:
@@ -149,7 +146,7 @@ class Surrogate:
         ndarray
             Of the shape of the predictions.
         """
-        rows, points = self._rows(X)
+        rows, points = as_rows(self.space, X)
         scales = self._error_scales(rows)[1]
         return (scales * [bars.std_factor for bars in self.uncertainty])[points, self._outputs]
 
@@ -168,7 +165,7 @@ class Surrogate:
         low, high : ndarray
             Each of the shape of the predictions.
         """
-        rows, points = self._rows(X)
+        rows, points = as_rows(self.space, X)
         if number("level", level, 0, 1) in (0, 1):
             raise InputError(f"level must lie strictly between 0 and 1, not {level}.")
         values, scales = self._error_scales(rows)
@@ -177,6 +174,13 @@ class Surrogate:
         for output, transform in self._transformed:
             low[:, output] = transform.floored(low[:, output])
         return low[points, self._outputs], high[points, self._outputs]
+
+    def _evaluate(self, rows: Floats) -> tuple[Floats, bool]:
+        """Return the outputs, and whether any input needs a closer look."""
+        values, strayed = self._graph.evaluate(self.space.maps, rows)
+        for output, transform in self._transformed:
+            values[:, output] = transform(values[:, output])
+        return values, strayed
 
     def _error_scales(self, rows: Floats) -> tuple[Floats, Floats]:
         """Return the predictions and the scales of their errors, as (points, outputs)."""
@@ -205,8 +209,8 @@ class Surrogate:
         ndarray of shape (points, inputs) or (points, outputs, inputs)
             The derivatives; without the first axis for one point.
         """
-        rows, points = self._rows(X)
-        self._check_range(rows)
+        rows, points = as_rows(self.space, X)
+        check_range(self.space, rows)
         slopes = np.stack([graph.gradient(self.space.maps, rows) for graph in self._output_graphs], axis=1)
         slopes *= self.space.reference_slopes(rows)[:, None]
         if self._transformed:
@@ -232,10 +236,6 @@ class Surrogate:
             covariances[first, second] = covariance(trains[first], trains[second], self.space.inputs)
             covariances[second, first] = covariances[first, second]
         return self._or_sampled(np.maximum((covariances @ weights * weights).sum(axis=0), 0.0), 1)
-
-    def rows(self, X: Any) -> Floats:
-        """Return points in any accepted form as an array of shape (points, inputs)."""
-        return self._rows(X)[0]
 
     def to_train(self, output: int = 0) -> Train:
         """Return one output as a single train over reference coordinates, in the order of the columns.
@@ -271,9 +271,7 @@ class Surrogate:
         rows = np.column_stack(
             [item.law.quantile(column) for item, column in zip(self.space.inputs, unit.T, strict=True)]
         )
-        values = self._graph.evaluate(self.space.maps, rows)[0]
-        for output, transform in self._transformed:
-            values[:, output] = transform(values[:, output])
+        values = self._evaluate(rows)[0]
         return values.mean(axis=0), values.var(axis=0)
 
     @cached_property
@@ -291,71 +289,6 @@ class Surrogate:
     @cached_property
     def _output_graphs(self) -> list[Graph]:
         return [self.model.lowered([output]) for output in range(len(self.output_names))]
-
-    def _rows(self, X: Any) -> tuple[Floats, Any]:
-        """Return the points as rows, and the index that gives the result the shape that ``X`` had."""
-        count = len(self.space.inputs)
-        if type(X) is not np.ndarray or X.dtype != np.float64:
-            X = self._numbers(X)
-        if X.ndim == 2 and X.shape[1] == count:
-            return plain(X), slice(None)
-        if X.ndim == 1 and count == 1:
-            return plain(X[:, None]), slice(None)
-        if X.ndim <= 1 and X.size == count:
-            return plain(X.reshape(1, count)), 0
-        raise InputError(f"The model has {count} inputs ({listing(self.input_names)}), but X has the shape {X.shape}.")
-
-    def _numbers(self, X: Any) -> Floats:
-        if hasattr(X, "keys"):
-            labels = list(X.keys())
-            texts = [str(label) for label in labels]
-            missing = [name for name in self.input_names if name not in texts]
-            unnamed = self.input_names == default_names("x", len(self.space)) or not any(
-                isinstance(label, str) for label in labels
-            )
-            if not missing:
-                if repeated := [name for name in self.input_names if texts.count(name) > 1]:
-                    raise InputError(f"X has more than one column named {listing(repeated)}.")
-                columns = [_floats(X[labels[texts.index(name)]], f"Input {name!r}") for name in self.input_names]
-                try:
-                    return np.stack(np.broadcast_arrays(*columns), axis=-1)
-                except ValueError:
-                    raise InputError("The columns of X differ in length.") from None
-            if len(missing) < len(self.space) or not unnamed or isinstance(X, dict):
-                raise InputError(f"X lacks the inputs {listing(missing)}. It has {listing(texts)}.")
-        return _floats(X, "X")
-
-    def _check_range(self, rows: Floats) -> None:
-        require_finite(rows, self.input_names, "Input")
-        counts = self.space.outside(rows).sum(axis=0)
-        notes = [
-            f"{item.name!r} at {count} of {len(rows)} points (fitted on {item.low:.6g} to {item.high:.6g})"
-            for item, count in zip(self.space.inputs, counts, strict=True)
-            if count
-        ]
-        if notes:
-            warnings.warn(f"Outside the fitted range: {'; '.join(notes)}.", ExtrapolationWarning, stacklevel=3)
-
-
-def _floats(values: Any, what: str) -> Floats:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must hold real numbers: {error}.") from None
-
-
-def require_finite(
-    table: Floats, names: tuple[str, ...], kind: str, remedy: str = "Leave those rows out, or fill them in."
-) -> None:
-    """Raise an error that names the first column with NaN or infinite values, and its rows."""
-    bad = ~np.isfinite(table)
-    if bad.any():
-        column = int(bad.any(axis=0).argmax())
-        raise InputError(
-            f"{kind} {names[column]!r} is NaN or infinite at row index {listing(np.flatnonzero(bad[:, column]))}. {remedy}"
-        )
 
 
 def as_surrogate(model: Any) -> Surrogate:

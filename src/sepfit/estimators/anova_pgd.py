@@ -11,6 +11,7 @@ from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.pgd import RegularizedPGD
 from sepfit.parameters import choice, number, per_input, whole
+from sepfit.points import as_rows
 from sepfit.solvers.anchored import Couplings, Cross, arm_errors, find_cross, fit_arms
 from sepfit.solvers.folds import Fold, HeldOut, make_folds, replicate_groups
 from sepfit.solvers.task import Outcome, Task
@@ -84,7 +85,7 @@ class AnovaPGD(SeparatedRegressor):
             The columns "anchor", each input's name, and "interactions". They add up to the prediction.
         """
         points, surrogate = self._points(X), self.surrogate_
-        rows, output = surrogate.rows(points), whole("output", output, 0, len(surrogate.output_names) - 1)
+        rows, output = as_rows(surrogate.space, points)[0], whole("output", output, 0, len(surrogate.output_names) - 1)
         anchor = np.atleast_2d(self.anchor_)[output]
 
         def predicted(x: Floats) -> Floats:

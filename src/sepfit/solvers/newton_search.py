@@ -16,7 +16,7 @@ from sepfit.train import Train, round_train, scale
 
 _MOST_STAGES = 12
 # Relative errors below this are not worth another stage.
-_EXACT = 2e-6
+_EXACT = 5e-6
 # A richer fit must gain this much log evidence per run.
 _CLEAR_GAIN = 0.05
 # Up to this many runs times inputs, a second start is tried even where the first found no interactions.

@@ -55,9 +55,14 @@ class Portfolio:
         """Fit the candidates that still have a chance, and return their best blend."""
         views, task = self.views, self.task
         costs = [pilot.cost + view.correction for view, pilot in zip(views, self.pilots, strict=True)]
-        # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
-        order = [index for index in np.argsort(costs).tolist() if costs[index] < min(costs) + (0.15 if index else 1.5)]
-        members = {index: [_fit_train(views[index])] for index in order if index == order[0] or not task.is_late}
+        order = np.argsort(costs).tolist()
+        members: dict[int, list[Outcome]] = {}
+        for index in order:
+            lag = costs[index] - min(costs)
+            # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
+            is_open = lag < 0.15 or (index == 0 and (lag < 1.5 or stack(views[1], members[1]).held_out.rmse > 0.05))
+            if not members or (is_open and not task.is_late):
+                members[index] = [_fit_train(views[index])]
         krigings = {index: [self.pilots[index]] for index in members}
         families, dropped = ("spectral", "matern", "quantile"), []
         for index in members:

@@ -75,9 +75,13 @@ def refined_path(task: Task, split: Split, method: Method) -> Path:
         and best.held_out.rmse < _TRUSTED
         and (method.sparse.any() or not method.penalised.any())
     ):
-        restarts = [(task, runs, method, count, task.rng(2, restart)) for restart in range(_restarts(runs))]
+        restarts = [
+            (task, runs, method, min(count + 2, most), task.rng(2, restart)) for restart in range(_restarts(runs))
+        ]
         fits += run_jobs(_walk, restarts, task.n_jobs)
-    final = _without_idle_modes(min(fits, key=lambda fit: fit.cost), runs, method)
+    # More modes than validation chose must fit better by a wide margin.
+    chosen = min(fits, key=lambda fit: fit.cost + len(runs) * (len(fit.modes) > count))
+    final = _without_idle_modes(chosen, runs, method)
     return replace(best, models=[*best.models[:-1], final.modes])
 
 
@@ -90,13 +94,17 @@ def _walk(task: Task, runs: Runs, method: Method, most_modes: int, rng: np.rando
     """Add modes on all the runs while the evidence clearly rises."""
     active = method.features_up_to(runs.sizes.max(), runs)
     best = Refined(Modes.none(runs, 0.0 if method.intercept else task.zero), 1.0, np.inf)
-    while len(best.modes) < most_modes and best.noise > _EXACT**2:
+    failures = 0
+    while len(best.modes) < most_modes and best.noise > _EXACT**2 and failures < 2:
         enrichment = Enrichment(runs, runs.targets - best.modes.predict(runs), method.intercept)
         mode = enrichment.fit(enrichment.best_start(active, _TRIES, rng), active)[0]
-        fit = refine(best.modes.plus(mode), runs, method)
-        if not fit.cost < best.cost - 0.05 * len(runs):
-            break
-        best = fit
+        # The zeros of the earlier modes were found without this one, so a second try lets them go.
+        earlier = replace(best.modes, factors=best.modes.factors + 1e-6 * failures * active)
+        fit = refine(earlier.plus(mode), runs, method)
+        if fit.cost < best.cost - 0.05 * len(runs):
+            best, failures = fit, 0
+        else:
+            failures += 1
     return _without_idle_modes(best, runs, method)
 
 
@@ -148,6 +156,6 @@ def find_sparse_inputs(task: Task, runs_with: Callable[[Flags], Runs], method: M
     energy /= energy.sum(axis=1, keepdims=True) + 1e-300
     later = np.maximum.accumulate(energy[:, ::-1], axis=1)[:, ::-1]
     # A smooth function's terms fade; a sparse one skips a term and then has a large one.
-    has_gap = ((energy < 0.01 * later) & (later > 1e-3))[:, 1:].any(axis=1)
+    has_gap = ((energy < 1e-3 * later) & (later > 1e-3 + best.noise))[:, 1:].any(axis=1)
     beyond_limit = np.sort(energy, axis=1)[:, ::-1] * (np.arange(energy.shape[1]) >= limits[:, None])
     return chosen.sparse & has_gap & (beyond_limit.sum(axis=1) < 1e-4 + 10 * best.noise * energy.shape[1] / len(runs))

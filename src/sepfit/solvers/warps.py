@@ -18,6 +18,8 @@ _INPUT_BENDS = np.outer([1, -1], [0.3, 0.5, 0.8, 1.1, 1.5, 2.0, 2.6, 3.5, 4.5, 6
 _OUTPUT_BENDS = (0.5, 1.2, 2.5, 5.0, 9.0, 15.0)
 # Beyond this bend, polynomials no longer resolve a warped function.
 _MILD = 3.0
+# A prediction lies at most exp(this) times as far from the origin as the farthest run.
+_HEADROOM = 4.0
 
 
 def warp(points: Floats, bend: float) -> Floats:
@@ -93,7 +95,7 @@ class View:
         expected = logs if guess is None else np.clip(centre + spread * guess, logs.min(), logs.max())
         weights = np.exp(power * (expected - logs.max()))
         weights /= np.sqrt(np.mean(weights**2))
-        transform = OutputTransform(sign, float(sign * (nearest - gap)), float(logs.max() + max(np.ptp(logs), 2.0)))
+        transform = OutputTransform(sign, float(sign * (nearest - gap)), float(logs.max() + _HEADROOM))
         correction = float(np.log(distances * spread / weights).mean())
         changed = replace(task, targets=(logs - centre) / spread, weights=weights)
         return cls(changed, transform, centre, spread, (0.0,) * len(task.space), correction)
@@ -140,7 +142,9 @@ def find_view(task: Task) -> View | None:
     )
     # Evidence per run: the origin is one more parameter, and a small gain is not worth a second fit.
     view, margin = plain, 0.05 + 4 / len(rows)
-    if least < plain_cost:
+    # Runs that tie at the extreme would reward an origin right beside them with endless likelihood.
+    is_clamped = np.mean(sign * task.targets < (sign * task.targets).min() + 1e-8) > 0.05 + 1 / count
+    if least < plain_cost and not is_clamped:
         bounds = (0.1, *_OUTPUT_BENDS, 25.0)[place : place + 3 : 2]
         found = minimize_scalar(
             lambda bend: log_cost(sign * bend, power),
