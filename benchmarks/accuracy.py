@@ -103,10 +103,8 @@ def report(suite, problems):
         end=", ",
     )
     print(f"median {np.median(every['seconds']):.1f} s, longest {every['seconds'].max():.1f} s")
-    if "over_ft" in every:
-        print(
-            f"over the published function train: {geometric_mean(every['over_ft']):.2f}, worst {every['over_ft'].max():.2f}"
-        )
+    if (over := every.get("over_ft")) is not None:
+        print(f"over the published function train: {geometric_mean(over):.2f}, worst {over.max():.2f}")
     if "coverage" in every:
         print(f"coverage {every['coverage'].mean():.3f}, least {every['coverage'].min():.3f}")
     if "interval_score" in every:

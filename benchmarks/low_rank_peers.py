@@ -86,9 +86,8 @@ def small_fits(options):
             f"| {name} {runs} | " + " | ".join(f"{e:.1e} / {s:.2g} s" for e, s in medians.values()) + " |", flush=True
         )
     errors, times = np.transpose(ratios)
-    print(
-        f"\nover adaptive C3: error {geometric_mean(errors):.3f} (worst {errors.max():.2f}), time {geometric_mean(times):.2f}"
-    )
+    print(f"\nerror over adaptive C3's: {geometric_mean(errors):.3f}, worst {errors.max():.2f}")
+    print(f"time over adaptive C3's: {geometric_mean(times):.2f}")
 
 
 def large_fit(_):

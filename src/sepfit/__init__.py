@@ -8,11 +8,11 @@ from sepfit.errors import ExtrapolationWarning, InputError, ModelFileError, Outl
 if TYPE_CHECKING:
     from sepfit.estimators.anova_pgd import AnovaPGD as AnovaPGD
     from sepfit.estimators.auto import AutoRegressor as AutoRegressor
+    from sepfit.estimators.doubly_sparse_pgd import DoublySparsePGD as DoublySparsePGD
     from sepfit.estimators.function_train import FunctionTrainRegressor as FunctionTrainRegressor
-    from sepfit.estimators.pgd import DoublySparsePGD as DoublySparsePGD
-    from sepfit.estimators.pgd import RegularizedPGD as RegularizedPGD
-    from sepfit.estimators.pgd import SparsePGD as SparsePGD
     from sepfit.estimators.product_kernel import ProductKernelRegressor as ProductKernelRegressor
+    from sepfit.estimators.regularized_pgd import RegularizedPGD as RegularizedPGD
+    from sepfit.estimators.sparse_pgd import SparsePGD as SparsePGD
     from sepfit.io.model_file import load as load
     from sepfit.io.model_file import save as save
     from sepfit.io.tables import read_table as read_table
@@ -25,11 +25,11 @@ __version__ = "0.1.0.dev0"
 _HOMES = {
     "AnovaPGD": "estimators.anova_pgd",
     "AutoRegressor": "estimators.auto",
-    "DoublySparsePGD": "estimators.pgd",
+    "DoublySparsePGD": "estimators.doubly_sparse_pgd",
     "FunctionTrainRegressor": "estimators.function_train",
     "ProductKernelRegressor": "estimators.product_kernel",
-    "RegularizedPGD": "estimators.pgd",
-    "SparsePGD": "estimators.pgd",
+    "RegularizedPGD": "estimators.regularized_pgd",
+    "SparsePGD": "estimators.sparse_pgd",
     "Surrogate": "surrogate",
     "design": "sampling",
     "load": "io.model_file",

@@ -9,7 +9,7 @@ import pandas as pd
 from sepfit._types import Floats
 from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
-from sepfit.estimators.pgd import RegularizedPGD
+from sepfit.estimators.regularized_pgd import RegularizedPGD
 from sepfit.parameters import choice, number, per_input, whole
 from sepfit.points import as_rows
 from sepfit.solvers.anchored import Couplings, Cross, arm_errors, find_cross, fit_arms

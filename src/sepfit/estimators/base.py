@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sepfit._types import Floats
 from sepfit.errors import InputError, listing
 from sepfit.estimators.outputs import Column, FittedOutput, assemble
+from sepfit.points import require_finite
 from sepfit.solvers.features import snap
 from sepfit.solvers.task import Outcome, Task, progress, run_jobs
 from sepfit.space import build_space, default_names
-from sepfit.surrogate import require_finite
 
 
 class SeparatedRegressor(RegressorMixin, BaseEstimator):

@@ -8,6 +8,7 @@ from sepfit.errors import listing
 from sepfit.solvers.error_bars import calibrate
 from sepfit.solvers.features import degree_ceiling, in_bases
 from sepfit.solvers.greedy import Method
+from sepfit.solvers.kernel_families import KERNELS
 from sepfit.solvers.kriging import Kriging
 from sepfit.solvers.modes import Enrichment
 from sepfit.solvers.newton_search import average_trains
@@ -16,6 +17,9 @@ from sepfit.solvers.stacking import Stack, stack
 from sepfit.solvers.task import Outcome, Task
 from sepfit.solvers.warps import View, find_view, warped_features
 from sepfit.train import scale
+
+# The kernel that screens scales and outliers.
+_PILOT = "gaussian"
 
 
 class Portfolio:
@@ -27,7 +31,7 @@ class Portfolio:
             View.plain(task),
             *filter(None, [find_view(task) if may_warp and not task.is_late else None]),
         ]
-        self.pilots = [Kriging.start("gaussian", view.task, view.bends).screened(view.task) for view in self.views]
+        self.pilots = [Kriging.start(_PILOT, view.task, view.bends).screened(view.task) for view in self.views]
 
     def outlier(self) -> int | None:
         """Return the row of the worst run if it is grossly off on every scale."""
@@ -43,9 +47,7 @@ class Portfolio:
         others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
         for view in reversed(self.views):
             surprises = np.abs(
-                Kriging.start("gaussian", view.task, view.bends)
-                .learned(view.task, others, 40)
-                .surprises(view.task, worst)
+                Kriging.start(_PILOT, view.task, view.bends).learned(view.task, others, 40).surprises(view.task, worst)
             )
             if surprises[worst] < max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]):
                 return None
@@ -64,7 +66,8 @@ class Portfolio:
             if not members or (is_open and not task.is_late):
                 members[index] = [_fit_train(views[index])]
         krigings = {index: [self.pilots[index]] for index in members}
-        families, dropped = ("spectral", "matern", "quantile"), []
+        families = tuple(name for name in KERNELS if name != _PILOT)
+        dropped = []
         for index in members:
             least = min(stack(views[other], found).held_out.rmse for other, found in members.items())
             own = stack(views[index], members[index]).held_out.rmse
@@ -74,7 +77,7 @@ class Portfolio:
             elif not task.is_late:
                 krigings[index] = _best_kernels(views[index], self.pilots[index], families)
                 members[index] += [item.outcome(views[index].task) for item in krigings[index] if not task.is_late]
-                families = tuple(item.family.name for item in krigings[index] if item.family.name != "gaussian")
+                families = tuple(item.family.name for item in krigings[index] if item.family.name != _PILOT)
         if len(members) == 2 and not views[1].transform.sign:
             members = {order[0]: members[order[0]] + members[order[1]]}
         stacks = {index: stack(views[index], found) for index, found in members.items()}
