@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 from accuracy_peers import PEERS
-from further_problems import FURTHER
+from further_problems import FRESH, FURTHER
 from peer_errors import function_case, interval_score, peer_results
 from problems import SUITE, relative_error
 from real_tables import PUBLISHED, simulation, split_rows, ten_set
 
 import sepfit
 
-SUITES = ("clean", "noisy", "further", "simulations", "ten")
+SUITES = ("clean", "noisy", "further", "fresh", "simulations", "ten")
 # Every so-manyth output of each table: the peers take minutes for each.
 OUTPUT_STEPS = {"cardiac_fourchamber": 5, "flyer_plate": 3, "b777_engine": 1}
 
@@ -48,7 +48,7 @@ def cases(suite, options):
                     results = peer_results(f"{name}/runs={runs}/output={column}", *data, peers=usable)
                     yield f"{name} {runs}", *data, data[3], results
     else:
-        for name, problem in (FURTHER if suite == "further" else SUITE).items():
+        for name, problem in {"further": FURTHER, "fresh": FRESH}.get(suite, SUITE).items():
             # The peers are told no laws, so neither is sepfit.
             for seed in range(3):
                 yield name, *function_case(name, problem, seed, 0.05 * (suite == "noisy"), peers)
@@ -117,12 +117,13 @@ def draw(results, path):
     titles = {
         "clean": "functions, noise-free",
         "noisy": "functions, 5% noise",
-        "further": "functions not tuned on",
+        "further": "further functions",
+        "fresh": "functions not tuned on",
         "simulations": "simulation tables",
-        "ten": "real data (MSE, to the\nbest published method)",
+        "ten": "real data (MSE; best published)",
     }
-    figure, axes = plt.subplots(1, len(results), figsize=(2.9 * len(results), 3.9), layout="constrained", squeeze=False)
-    for axis, (suite, problems) in zip(axes[0], results.items(), strict=True):
+    figure, axes = plt.subplots(2, 3, figsize=(10.5, 6.8), layout="constrained")
+    for axis, (suite, problems) in zip(axes.ravel(), results.items(), strict=False):
         names = sorted(problems, key=lambda name: -problems[name]["ratio"])
         ratios = np.maximum([problems[name]["ratio"] for name in names], 0.01)
         labels = [name.replace("_fourchamber", "").replace("_", " ") for name in names]
@@ -142,10 +143,11 @@ def main():
     parser.add_argument("--data", type=Path, help="the folder that holds ten/ and simulations/")
     parser.add_argument("--skip-peer", action="append", default=[], help="use this peer only where it is cached")
     parser.add_argument("--figure", type=Path)
-    parser.add_argument("--json", type=Path)
+    parser.add_argument("--json", type=Path, help="where results gather, so that suites can run one by one")
     options = parser.parse_args()
     warnings.simplefilter("ignore", sepfit.ExtrapolationWarning)
-    estimator, results = getattr(sepfit, options.estimator), {}
+    estimator = getattr(sepfit, options.estimator)
+    results = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
     estimator(random_state=0).fit(*SUITE["piston"].training_set(9))  # compile
     for suite in options.suites:
         rows = {}
@@ -157,7 +159,7 @@ def main():
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     if options.figure:
-        draw(results, options.figure)
+        draw({suite: results[suite] for suite in SUITES if suite in results}, options.figure)
 
 
 if __name__ == "__main__":

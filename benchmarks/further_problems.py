@@ -1,4 +1,7 @@
-"""Functions that no setting was tuned on: other laws, two inputs, and shapes that are not of low rank."""
+"""Functions beyond the main suite: other laws, two inputs, and shapes that are not of low rank.
+
+FURTHER prompted the detection of normal and lognormal inputs. Nothing was tuned on FRESH.
+"""
 
 import numpy as np
 from problems import SYMMETRIC, UNIT, Problem
@@ -72,4 +75,53 @@ FURTHER = {
     "rlc-current": Problem(rlc_current, [(1, 2), (20, 60), (200, 600), (0.05, 0.15), (4e-5, 1e-4)], 150),
     "ridge": Problem(lambda *x: np.tanh(np.array([1.0, -0.8, 0.6, 0.5, -0.3, 0.2]) @ np.array(x)), SYMMETRIC * 6, 150),
     "distance": Problem(lambda *x: np.sqrt(((np.array(x) - 0.3) ** 2).sum(axis=0)), UNIT * 4, 120),
+}
+
+
+def camel(a, b):
+    return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2
+
+
+def buckling_margin(modulus, outer, wall, length, load):
+    return np.pi**3 * modulus * (outer**4 - (outer - 2 * wall) ** 4) / (64 * length**2) - load
+
+
+def pipe_friction(speed, diameter, roughness, viscosity):
+    return 0.25 / np.log10(roughness / (3.7 * diameter) + 5.74 / (speed * diameter / viscosity) ** 0.9) ** 2
+
+
+def fin_efficiency(transfer, conductivity, thickness, length):
+    reach = length * np.sqrt(2 * transfer / (conductivity * thickness))
+    return np.tanh(reach) / reach
+
+
+def conversion(rate, energy, temperature, time, feed):
+    damkoehler = rate * np.exp(-energy * (1 / temperature - 1 / 350)) * time * feed
+    return 1 - (np.sqrt(1 + 4 * damkoehler) - 1) / (2 * damkoehler)
+
+
+def projectile(speed, angle, height, gravity):
+    up = speed * np.sin(angle)
+    return speed * np.cos(angle) * (up + np.sqrt(up**2 + 2 * gravity * height)) / gravity
+
+
+FRESH = {
+    "camel": Problem(camel, [(-2, 2), (-1, 1)], 50),
+    "damped-wave": Problem(lambda a, b: np.exp(-a * b / 4) * np.cos(b * np.sqrt(1 + a)), [(0, 2), (0, 6)], 60),
+    "front": Problem(lambda a, b: np.arctan(6 * (b - 0.5 - 0.2 * np.sin(3 * a))), UNIT * 2, 80),
+    "buckling": Problem(
+        buckling_margin,
+        [lognormal(2e5, 0.05), stats.norm(60, 2), stats.norm(4, 0.3), (1500, 3000), lognormal(5e4, 0.3)],
+        100,
+    ),
+    "pipe-friction": Problem(
+        pipe_friction, [lognormal(2, 0.5), (0.02, 0.2), lognormal(1e-4, 0.6), stats.norm(1e-6, 1e-7)], 100
+    ),
+    "fin": Problem(fin_efficiency, [lognormal(50, 0.4), stats.norm(200, 20), (1e-3, 4e-3), (0.02, 0.1)], 80),
+    "reactor": Problem(conversion, [lognormal(0.5, 0.3), stats.norm(6000, 300), (320, 380), (1, 10), (0.5, 2)], 120),
+    "projectile": Problem(projectile, [(10, 40), (0.1, 1.3), (0, 20), stats.norm(9.81, 0.02)], 80),
+    "soft-maximum": Problem(lambda *x: np.log(np.exp(3 * np.array(x)).sum(axis=0)), UNIT * 6, 150),
+    "tilted-bump": Problem(
+        lambda a, b, c, d: np.exp(-((a + b) ** 2) - (b - c) ** 2 / 2 - (c + d) ** 2 / 3), SYMMETRIC * 4, 150
+    ),
 }

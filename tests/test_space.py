@@ -35,8 +35,22 @@ def test_any_frozen_law_gives_its_moments(law):
     assert_allclose([weights @ values, weights @ values**2], [law.mean(), law.moment(2)], rtol=1e-5)
 
 
+@pytest.mark.parametrize("law", [stats.norm(5, 2), stats.lognorm(0.5, loc=-40, scale=3)], ids=["norm", "lognorm"])
+def test_bell_shaped_laws_are_recognised(law):
+    item = build_space(law.rvs((300, 1), random_state=0), ["x"]).inputs[0]
+    assert item.law.name == law.dist.name
+    levels = np.array([0.01, 0.5, 0.99])
+    assert_allclose(item.to_reference(law.ppf(levels)), stats.norm.ppf(levels) / 4, atol=0.1)
+    assert_allclose(item.from_reference(item.to_reference(law.ppf(levels))), law.ppf(levels))
+
+
+def test_latin_hypercube_gives_away_its_bounds():
+    item = build_space(2 + 3 * stats.qmc.LatinHypercube(1, rng=0).random(200), ["x"]).inputs[0]
+    assert (item.low, item.high) == pytest.approx((2, 5), abs=2e-3)
+
+
 def test_law_comes_from_the_data(rng):
-    x = np.column_stack([rng.uniform(2, 3, 400), rng.exponential(size=400), rng.choice([0, 0.5, 1], 400)])
+    x = np.column_stack([rng.uniform(2, 3, 400), rng.beta(0.3, 3, 400), rng.choice([0, 0.5, 1], 400)])
     inputs = build_space(x, ["even", "skewed", "grid"]).inputs
     assert [item.law.name for item in inputs] == ["uniform", "tabulated", "uniform"]
     assert inputs[1].law.quantile(0.5) == pytest.approx(np.median(x[:, 1]))

@@ -144,18 +144,43 @@ def _tabulate_atoms(frozen: Any) -> TabulatedLaw:
     return TabulatedLaw((0.0, *steps.tolist(), 1.0), tuple(np.repeat(atoms, 2).tolist()))
 
 
-def law_from_sample(sample: Floats) -> TabulatedLaw:
-    """Return the uniform law on the sample's range, or its quantiles where it is plainly not uniform."""
+def law_from_sample(sample: Floats) -> Law:
+    """Return the first law that a sample does not contradict: uniform, normal, lognormal, or its own quantiles."""
     # Distinct values only: a grid with few levels stands for a uniform law.
     levels = np.unique(sample)
     uniform = TabulatedLaw.uniform(levels[0], levels[-1])
     distance = np.ptp(uniform.cdf(levels) - np.linspace(0, 1, len(levels)))
     if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.95:  # Kuiper's test, at about 1%
         return uniform
+    if len(levels) > 0.8 * len(sample) and (bell := _bell_shaped_law(np.sort(sample))) and bell.cdf(levels[0]) > 0:
+        return bell
     probabilities = np.linspace(0, 1, min(len(sample), 129))
     tails = _TAIL[(probabilities[1] > _TAIL) & (_TAIL * len(sample) >= 1)]
     probabilities = np.union1d(probabilities, np.concatenate([tails, 1 - tails]))
     return TabulatedLaw(tuple(probabilities.tolist()), tuple(np.quantile(sample, probabilities).tolist()))
+
+
+def _bell_shaped_law(ordered: Floats) -> NamedLaw | None:
+    """Return a normal or shifted lognormal law whose probability plot is straight."""
+    from scipy.special import ndtri
+
+    ordered = ordered[(len(ordered) // 2000) // 2 :: len(ordered) // 2000 + 1]
+    count, width = len(ordered), ordered[-1] - ordered[0]
+    scores, unit = ndtri((np.arange(count) + 0.625) / (count + 0.25)), (ordered - ordered[0]) / width
+    # The lognormal's origin lies some share of the range below the least value, so offsets do not matter.
+    gaps = np.logspace(1, -5, 121)
+    versions = np.vstack([unit, np.log(unit + gaps[:, None])])
+    centred = versions - versions.mean(axis=1, keepdims=True)
+    slopes = centred @ scores / (scores @ scores)
+    misfits = count * (1 - slopes**2 * (scores @ scores) / (centred**2).sum(axis=1))
+    # The lognormal has one more parameter to earn. Nearly every true normal sample passes the limit.
+    best = int(np.argmin(misfits + 0.5 * (np.arange(len(misfits)) > 0)))
+    if count < 40 or misfits[best] > 1 + 0.45 * np.log(count):
+        return None
+    mean, spread = float(versions[best].mean()), float(slopes[best])
+    if best == 0:
+        return NamedLaw("norm", (float(ordered[0] + width * mean), float(width * spread)))
+    return NamedLaw("lognorm", (spread, float(ordered[0] - width * gaps[best - 1]), float(width * np.exp(mean))))
 
 
 @cache

@@ -34,7 +34,7 @@ class Input:
     law : TabulatedLaw or NamedLaw
         The law under which means and variances are taken.
     logarithmic : bool
-        Whether the logarithm of the input is what maps linearly.
+        Whether what maps linearly is the logarithm of the input, measured from its law's ``loc``.
     """
 
     name: str
@@ -49,12 +49,18 @@ class Input:
         return self.law.name == ("lognorm" if self.logarithmic else "norm")
 
     @property
+    def origin(self) -> float:
+        """What is subtracted before the logarithm is taken."""
+        return self.law.parameters[-2] if self.logarithmic and isinstance(self.law, NamedLaw) else 0.0
+
+    @property
     def map(self) -> tuple[float, ...]:
         """The numbers that the kernels need to reach reference coordinates."""
-        start, stop = np.log([self.low, self.high]) if self.logarithmic else (self.low, self.high)
+        ends = self.low - self.origin, self.high - self.origin
+        start, stop = np.log(ends) if self.logarithmic else ends
         # An input that never varied still needs a width, to notice other values.
         half_width = (stop - start) / 2 or 1e-6 * abs(start) or 1e-150
-        return start + (stop - start) / 2, 1 / half_width, self.logarithmic, self.low, self.high
+        return start + (stop - start) / 2, 1 / half_width, self.logarithmic, *ends, self.origin
 
     def to_reference(self, values: Floats) -> Floats:
         """Map values in the user's units to reference coordinates."""
@@ -64,7 +70,7 @@ class Input:
         """Map reference coordinates in [-1, 1] to the user's units."""
         centre, gain = self.map[:2]
         values = centre + np.asarray(points) / gain
-        return np.exp(values) if self.logarithmic else values
+        return self.origin + np.exp(values) if self.logarithmic else values
 
     def rule(self, degree: int, breakpoints: Floats) -> Rule:
         """Return a quadrature rule for this input's law, in reference coordinates."""
@@ -113,8 +119,8 @@ class Space:
 
     def reference_slopes(self, x: Floats) -> Floats:
         """Return the derivative of each reference coordinate by its input."""
-        _, gain, logarithmic, low, high = self.maps.T
-        return gain / np.where(logarithmic, x.clip(low, high), 1.0)
+        _, gain, logarithmic, low, high, origin = self.maps.T
+        return gain / np.where(logarithmic, (x - origin).clip(low, high), 1.0)
 
     def outside(self, x: Floats) -> Flags:
         """Flag each value that lies outside its fitted range by more than the range is uncertain."""
@@ -191,19 +197,22 @@ def _observed_input(name: str, column: Floats) -> Input:
         if np.abs(ordered - low - start - width * centres).max() < 0.8 * width / len(column):
             low, high = min(low + float(start), low), max(low + float(start + width), high)
             return Input(name, low, high, TabulatedLaw.uniform(low, high))
+    if isinstance(law := law_from_sample(column), NamedLaw):
+        return _declared_input(name, law, column)
     # Runs that share an extreme, or crowd towards it, show that it is a true bound.
     widest = min(gaps.mean(), 0.02 * (high - low))
     below, above = (float(min(widest, end.mean())) if end[0] else 0.0 for end in (gaps[:8], gaps[::-1][:8]))
-    return Input(name, low - below, high + above, law_from_sample(column))
+    return Input(name, low - below, high + above, law)
 
 
 def _declared_input(name: str, law: Law, column: Floats) -> Input:
-    logarithmic = isinstance(law, NamedLaw) and law.name in _LOGARITHMIC_LAWS and law.parameters[-2] == 0
+    logarithmic = law.name in _LOGARITHMIC_LAWS
+    origin = law.parameters[-2] if isinstance(law, NamedLaw) else 0.0
     support = law.quantile(np.array([0.0, 1.0]))
     tail = math.erfc(NORMAL_SPREAD / math.sqrt(2)) / 2 if law.name in ("norm", "lognorm") else 1e-3
     central = law.quantile(np.array([tail, 1 - tail]))
-    slack = _BOUND_SLACK * (np.abs(support) if logarithmic else np.full(2, central[1] - central[0]))
-    stray = (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= 0))
+    slack = _BOUND_SLACK * (np.abs(support - origin) if logarithmic else np.full(2, central[1] - central[0]))
+    stray = (column < support[0] - slack[0]) | (column > support[1] + slack[1]) | (logarithmic & (column <= origin))
     if stray.any():
         raise InputError(
             f"Input {name!r} is declared on [{support[0]:g}, {support[1]:g}], but {stray.sum()} of the runs "
@@ -211,6 +220,6 @@ def _declared_input(name: str, law: Law, column: Floats) -> Input:
             "Widen its entry in inputs, or leave those runs out."
         )
     # A bound far out in a tail would squeeze the runs into a sliver of the reference interval.
-    is_near = (np.abs(support - central) < central[1] - central[0]) & ~(logarithmic & (support == 0))
+    is_near = (np.abs(support - central) < central[1] - central[0]) & ~(logarithmic & (support == origin))
     low, high = np.where(is_near, support, central)
     return Input(name, float(min(low, column.min())), float(max(high, column.max())), law, logarithmic)

@@ -7,7 +7,7 @@ Dense, diagonal and sparse cores differ only in which edges they have.
 The arrays, one row for each item:
 
 ``maps``
-    (centre, 1 / half width, logarithmic?, low, high) of each input.
+    (centre, 1 / half width, logarithmic?, low, high, origin) of each input; all but the last count from the origin.
 ``bases``
     (family, input, first table row, size, first number, count of numbers); the numbers describe the basis.
 ``edges``
@@ -161,8 +161,9 @@ def _map_block(maps: Floats, x: Floats, block: int, points: Floats) -> None:
         if maps[column, 2] != 0.0:
             for lane in range(count):
                 # The logarithm goes on along its tangent outside the range, so that zero has a value.
-                inside = min(max(points[column, lane], maps[column, 3]), maps[column, 4])
-                points[column, lane] = math.log(inside) + (points[column, lane] - inside) / inside
+                value = points[column, lane] - maps[column, 5]
+                inside = min(max(value, maps[column, 3]), maps[column, 4])
+                points[column, lane] = math.log(inside) + (value - inside) / inside
         store(points, column, (load(points, column) - spread(centre)) * spread(gain))
 
 

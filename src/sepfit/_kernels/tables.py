@@ -54,7 +54,7 @@ def from_blocks(blocks: Floats, n_points: int) -> Floats:
 
 def identity_maps(n_inputs: int) -> Floats:
     """Return the maps for points that are in reference coordinates already."""
-    return np.tile([0.0, 1.0, 0.0, -1.0, 1.0], (n_inputs, 1))
+    return np.tile([0.0, 1.0, 0.0, -1.0, 1.0, 0.0], (n_inputs, 1))
 
 
 def pack_bases(codes: Sequence[tuple[int, BasisCode]], first_number: int = 0) -> tuple[Integers, Floats]:

@@ -32,7 +32,7 @@ class FunctionTrainRegressor(SeparatedRegressor):
         The highest degree, number of harmonics or number of kernels. A given degree is kept.
     basis : str or Basis, or a list or dict of them, default "auto"
         "legendre", "chebyshev", "hermite", "fourier", "bspline", "linear", "gaussian" or "kriging". "auto" is
-        Hermite for a declared normal or lognormal law, and Legendre otherwise.
+        Hermite for a normal or lognormal law, and Legendre otherwise.
     solver : {"newton", "lbfgs", "adam", "als"}, default "newton"
         Gauss-Newton, all-at-once L-BFGS, stochastic gradients, or alternating least squares.
     penalty : {None, "squared", "group"}, default None

@@ -70,7 +70,8 @@ def _digits_for(value: float, scale: float, digits: int) -> int:
 
 def _argument(item: Input, digits: int) -> str:
     centre, gain = item.map[:2]
-    text = f"log({item.name})" if item.logarithmic else item.name
+    shifted = f"{item.name} - ({item.origin!r})" if item.origin else item.name
+    text = f"log({shifted})" if item.logarithmic else item.name
     if centre:
         text = f"({text} {'+' if centre < 0 else '-'} {abs(centre):.{_digits_for(centre, 1 / gain, digits)}g})"
     return text if gain == 1 else f"{text}/{1 / gain:.{digits}g}"

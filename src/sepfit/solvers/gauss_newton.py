@@ -105,6 +105,7 @@ class Step:
         self.wiring, self.runs, self.iterate = wiring, runs, iterate
         shift = iterate.coefficients - mean
         in_play = (variance * len(runs) > _NEGLIGIBLE * iterate.noise) | (shift**2 > _NEGLIGIBLE / 100 * iterate.noise)
+        in_play[variance.argmax()] = True  # so that there is always a system to solve
         self.free = np.flatnonzero(in_play & (variance > 0))
         scales = np.sqrt(variance)
         self.origin, self.scales = iterate.coefficients.copy(), scales[self.free]

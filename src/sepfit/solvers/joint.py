@@ -1,6 +1,6 @@
 """Re-optimising all modes of a PGD model together, by Gauss-Newton with a learned prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class Refinement:
     def fit(self, modes: Modes, steps: int, noise: float | None = None) -> Refined:
         """Return the modes after at most so many steps."""
         modes = _normalised(modes)
+        if self.intercept:  # a mode that lost terms may have been cancelling the offset
+            shift = np.average(self.runs.targets - modes.predict(self.runs), weights=self.runs.weights**2)
+            modes = replace(modes, offset=modes.offset + float(shift))
         if not len(modes):
             return Refined(modes, 1.0, np.inf)
         factors, wiring = modes.factors, modes.wiring(self.runs)
