@@ -28,7 +28,7 @@ def model_of_every_kind():
     space = build_space(POINTS, ["a", "Δp [Pa]", "</script>"], [None, stats.norm(1, 2), stats.loguniform(1, 100)])
     trains = tuple(random_train(rng, KINDS[k % 3], rank=2, bases=[basis]) for k, basis in enumerate(BASES))
     model = TrainSum(trains, rng.normal(size=(len(trains), 2)) * 0.01, [1.0, -2.0])
-    transforms = (OutputTransform(-1, 3.0, 5.0), OutputTransform(floor=-50.0))
+    transforms = (OutputTransform(-1, 3.0, 5.0, limits=(-9.0, 2.1)), OutputTransform(floor=-50.0))
     kernel = ProductKernel(tuple(BASES[:3]), tuple(rng.normal(size=(basis.size, 2)) for basis in BASES[:3]))
     bars = Uncertainty(kernel, rng.uniform(-1, 1, (4, 3)), np.full(4, 0.1), 0.5, 0.2, 0.5, 8.0)
     extras = transforms, (bars, bars), (("a note",), ())

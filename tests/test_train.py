@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sepfit import InputError
 from sepfit import train as tt
+from sepfit._kernels.runtime import kernel
 from sepfit.bases import Legendre
 
 GRID, WEIGHTS = tensor_grid(3)
@@ -103,3 +104,9 @@ def test_cores_that_do_not_fit_are_refused():
         tt.SparseCore((1, 1), (tt.Block(Legendre(0), [0], [1], [[1.0]]),))
     with pytest.raises(InputError, match="shape"):
         tt.Train([core])(np.zeros((4, 2)))
+
+
+def test_kernels_run_where_nothing_can_be_cached():
+    names = {}
+    exec("def double(x): return 2 * x", names)  # no file, so no place for a cache, as in a read-only install
+    assert kernel(names["double"])(2.0) == 4.0

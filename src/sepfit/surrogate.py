@@ -222,7 +222,7 @@ class Surrogate:
     def mean(self) -> Any:
         """Return the mean of each output under the inputs' laws, taken as independent.
 
-        It is exact, except for an output on a logarithmic scale, where it comes from quasi-Monte Carlo.
+        It is exact, except for an output on a logarithmic scale or with limits, where it comes from quasi-Monte Carlo.
         """
         means = np.array([mean(train, self.space.inputs) for train in self.model.trains])
         return self._or_sampled(self.model.offsets + means @ self.model.weights, 0)
@@ -258,7 +258,7 @@ class Surrogate:
 
     def _or_sampled(self, exact: Floats, moment: int) -> Any:
         """Replace the moments that a contraction cannot give by sampled ones."""
-        sampled = [output for output, transform in self._transformed if transform.sign]
+        sampled = [output for output, transform in self._transformed if transform.sign or transform.limits]
         if sampled:
             exact[sampled] = self._sampled_moments[moment][sampled]
         return exact[self._outputs]

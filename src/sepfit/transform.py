@@ -20,19 +20,25 @@ class OutputTransform:
     ceiling : float, optional
         The largest ``v``, which keeps the exponential tame far from the runs.
     floor : float, optional
-        The least output.
+        The least output, and the least bound of an interval.
+    limits : (float, float), optional
+        The range that predictions are cut to, for a model that runs wild just beyond its runs.
     """
 
     sign: int = 0
     origin: float = 0.0
     ceiling: float | None = None
     floor: float | None = None
+    limits: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "limits", self.limits and tuple(self.limits))
 
     def __call__(self, values: Floats) -> Floats:
         """Return the output."""
         if self.sign:
             values = self.origin + self.sign * np.exp(np.minimum(values, self._top))
-        return self.floored(values)
+        return self.floored(values.clip(*self.limits) if self.limits else values)
 
     @property
     def _top(self) -> float:
@@ -44,7 +50,7 @@ class OutputTransform:
 
     def slope(self, values: Floats) -> Floats:
         """Return the output's derivative by ``v``."""
-        is_free = (values < self._top) & (self(values) != self.floor)
+        is_free = (values < self._top) & ~np.isin(self(values), [self.floor or np.nan, *(self.limits or ())])
         return is_free * (self.sign * np.exp(np.minimum(values, self._top)) if self.sign else 1.0)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from sepfit._types import Floats, Integers
 from sepfit.solvers.features import snap
 from sepfit.solvers.folds import linear_errors, make_folds
+from sepfit.solvers.tails import runs_wild
 from sepfit.solvers.task import Outcome, Task
 from sepfit.space import Space
 from sepfit.surrogate import Surrogate, Validation
@@ -92,7 +93,15 @@ class Column:
         validation = Validation(
             spread * held_out.rmse, spread * linear.rmse, spread, len(task.targets), len(held_out.squares)
         )
-        transform, bars = outcome.transform, outcome.uncertainty
+        transform, bars, notes = outcome.transform, outcome.uncertainty, outcome.notes
+        if runs_wild(task, outcome):
+            low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
+            low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
+            transform = replace(transform, limits=(low, high))
+            notes = (
+                *notes,
+                f"It runs wild in the inputs' tails, so predictions are kept within {low:.6g} to {high:.6g}.",
+            )
         if transform.sign and transform.ceiling is not None:
             shift = float(np.log(spread))
             transform = replace(transform, origin=centre + spread * transform.origin, ceiling=transform.ceiling + shift)
@@ -101,7 +110,7 @@ class Column:
         else:
             weight, offset = spread, centre + spread * outcome.offset
             bars = bars and replace(bars, size=bars.size * spread)
-        return FittedOutput(outcome.trains, weight, offset, transform, validation, bars, outcome.notes, outcome.details)
+        return FittedOutput(outcome.trains, weight, offset, transform, validation, bars, notes, outcome.details)
 
     def _targets(self, rows: Integers) -> Floats:
         centre, spread = self.centre_and_spread

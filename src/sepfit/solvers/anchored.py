@@ -39,13 +39,13 @@ def find_cross(points: Floats, space: Space, anchor: Floats | None) -> Cross:
     """Return the cross around the given anchor, or around the run with the most runs on its arms."""
     varying = np.ptp(points, axis=0) > _SAME
     if anchor is None:
-        arms = np.ones((len(points), 1))
+        arms, same = np.ones((len(points), 1)), replicate_groups(points)
         for column in np.flatnonzero(varying):
             lines = replicate_groups(np.where(np.arange(len(varying)) == column, 0.0, points))
             arms = np.column_stack(
                 [
                     arms,
-                    np.bincount(lines)[lines] - np.bincount(replicate_groups(points))[replicate_groups(points)],
+                    np.bincount(lines)[lines] - np.bincount(same)[same],
                 ]
             )
         # On a grid many runs tie, and the most central one is the natural anchor.

@@ -10,9 +10,6 @@ from sepfit.solvers.modes import Modes
 from sepfit.solvers.priors import Prior
 from sepfit.solvers.runs import Runs
 
-# How many standard errors a term of a sparse input must show, to stay and to come in.
-_TO_STAY, _TO_ENTER = 4.0, 6.0
-
 
 @dataclass(frozen=True)
 class Refined:
@@ -81,8 +78,8 @@ class Refinement:
         entries = varying.sum(axis=2) / spectrum.sum(axis=1, keepdims=True) + 0.1
         return Prior(spectrum, entries[..., None], np.ones((*entries.shape, 1)))
 
-    def tested(self, refined: Refined) -> Modes:
-        """Zero the insignificant terms of the sparse inputs, and wake the zeros that the runs contradict."""
+    def tested(self, refined: Refined, to_stay: float) -> Modes:
+        """Zero the terms within ``to_stay`` standard errors of zero; wake those called for by 1.5 times that."""
         modes, runs = _normalised(refined.modes), self.runs
         vector, size, shape = modes.vector.copy(), modes.factors.size, modes.factors.shape
         held = np.arange(shape[2]) == np.abs(modes.factors).argmax(axis=2)[..., None]
@@ -100,14 +97,14 @@ class Refinement:
         # What a model cannot represent is largest where the output is, so weigh each run by its own residual too.
         influence = inverse @ jacobian[used]
         uneven = (jacobian[~used] - link @ influence) ** 2 @ residual**2
-        is_called = pull[~used] ** 2 > _TO_ENTER**2 * np.maximum(noise * spare, uneven)
+        is_called = pull[~used] ** 2 > (1.5 * to_stay) ** 2 * np.maximum(noise * spare, uneven)
         noises = np.maximum(noise, influence**2 @ residual**2 / np.maximum(inverse.diagonal(), 1e-100))
         # Drop terms one at a time, since two that overlap can each look needless.
         values, candidates = vector[places[used]], testable[used].copy()
         while candidates.any():
             scores = np.where(candidates, values**2 / (noises * np.maximum(inverse.diagonal(), 1e-100)), np.inf)
             weakest = int(scores.argmin())
-            if scores[weakest] > _TO_STAY**2:
+            if scores[weakest] > to_stay**2:
                 break
             column = inverse[weakest] / inverse[weakest, weakest]
             values, inverse = values - values[weakest] * column, inverse - np.outer(column, inverse[weakest])

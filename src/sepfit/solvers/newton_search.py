@@ -19,7 +19,7 @@ _MOST_STAGES = 12
 _EXACT = 5e-6
 # A richer fit must gain this much log evidence per run.
 _CLEAR_GAIN = 0.05
-# Up to this many runs times inputs, a second start is tried even where the first found no interactions.
+# Up to this many runs times inputs, a second start is tried. With more, false minima are rare and starts costly.
 _CHEAP = 20_000
 
 
@@ -115,7 +115,7 @@ class _Search:
         def is_trusted(stage: _Stage) -> bool:
             return stage.index >= FIRST_GROWTH or growth.ranks is not None
 
-        if is_trusted(chosen) or len(self.runs) * len(self.runs.sizes) < _CHEAP:
+        if len(self.runs) * len(self.runs.sizes) < _CHEAP:
             bold, last = replace(growth, bold=True), growth.last_stage or max(chosen.index, FIRST_GROWTH)
             rival = self.walk(bold, fit_main_effects(self.runs), range(FIRST_INTERACTIONS, last + 1))
             if (fits[0].cost - rival.cost) / len(self.runs) > (1.0 if is_trusted(chosen) else 0.3):

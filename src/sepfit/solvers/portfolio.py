@@ -14,12 +14,15 @@ from sepfit.solvers.modes import Enrichment
 from sepfit.solvers.newton_search import average_trains
 from sepfit.solvers.refined_pgd import refined_path
 from sepfit.solvers.stacking import Stack, stack
+from sepfit.solvers.tails import runs_wild
 from sepfit.solvers.task import Outcome, Task
 from sepfit.solvers.warps import View, find_view, warped_features
 from sepfit.train import scale
 
 # The kernel that screens scales and outliers.
 _PILOT = "gaussian"
+# A blend that runs wild in the tails must validate this much better than a tame one.
+_WILD_CHARGE = 1.5
 
 
 class Portfolio:
@@ -57,12 +60,12 @@ class Portfolio:
         """Fit the candidates that still have a chance, and return their best blend."""
         views, task = self.views, self.task
         costs = [pilot.cost + view.correction for view, pilot in zip(views, self.pilots, strict=True)]
-        order = np.argsort(costs).tolist()
+        order, credit = np.argsort(costs).tolist(), 1.5 if len(task.targets) <= 1000 else 0.15
         members: dict[int, list[Outcome]] = {}
         for index in order:
             lag = costs[index] - min(costs)
             # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
-            is_open = lag < 0.15 or (index == 0 and (lag < 1.5 or stack(views[1], members[1]).held_out.rmse > 0.05))
+            is_open = lag < 0.15 or (index == 0 and (lag < credit or stack(views[1], members[1]).held_out.rmse > 0.05))
             if not members or (is_open and not task.is_late):
                 members[index] = [_fit_train(views[index])]
         krigings = {index: [self.pilots[index]] for index in members}
@@ -80,14 +83,20 @@ class Portfolio:
                 families = tuple(item.family.name for item in krigings[index] if item.family.name != _PILOT)
         if len(members) == 2 and not views[1].transform.sign:
             members = {order[0]: members[order[0]] + members[order[1]]}
-        stacks = {index: stack(views[index], found) for index, found in members.items()}
-        # The evidence has a say too, since held-out errors this close are mostly chance.
-        index = min(stacks, key=lambda key: stacks[key].held_out.rmse * (0.92 if key == order[0] else 1.0))
-        best = stacks.pop(index)
+        options = [(index, blend) for index, found in members.items() for blend in _blends(views[index], found)]
+
+        def risk(option: tuple[int, Stack]) -> float:
+            # The evidence has a say too, since held-out errors this close are mostly chance.
+            favour = 0.92 if option[0] == order[0] else 1.0
+            return option[1].held_out.rmse * favour * (_WILD_CHARGE if runs_wild(task, _blended(option[1])) else 1.0)
+
+        index, best = min(options, key=risk)
+        stacks = {other: blend for other, blend in reversed(options) if other != index}
         if not task.is_late and _has_product_left(best):
             best = stack(best.view, [*best.members, _fit_modes(best.view)])
         dropped += [f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()]
-        return replace(_outcome(best, krigings[index][0]), notes=_explain(best, dropped, task.is_late))
+        bars = calibrate(best.view, krigings[index][0], best.predicted, np.concatenate(best.held_out.errors))
+        return replace(_blended(best), uncertainty=bars, notes=_explain(best, dropped, task.is_late))
 
 
 def _scale_name(view: View) -> str:
@@ -108,7 +117,7 @@ def _explain(best: Stack, dropped: list[str], is_late: bool) -> tuple[str, ...]:
         warped
     )
     notes = [
-        f"Chose {' + '.join(used)}: the lowest held-out error, {best.held_out.rmse:.2g}.",
+        f"Chose {' + '.join(used)}, for a held-out error of {best.held_out.rmse:.2g}.",
         changes and f"With {' and '.join(changes)}, the runs are closer to a sum of simple functions.",
         dropped and f"Dropped {'; '.join(dropped)}.",
         is_late and "The time budget cut the search short.",
@@ -152,10 +161,16 @@ def _best_kernels(view: View, pilot: Kriging, names: tuple[str, ...]) -> list[Kr
     return sorted((item.converged(task) for item in kept), key=lambda item: item.cost)
 
 
-def _outcome(best: Stack, kriging: Kriging) -> Outcome:
-    view = best.view
-    used = [(weight, member) for weight, member in zip(best.weights, best.members, strict=True) if weight > 0]
+def _blends(view: View, members: list[Outcome]) -> list[Stack]:
+    """Return the blend of all members, and that of those which stay tame in the inputs' tails."""
+    plain = replace(view.task, targets=view.outputs(view.task.targets))
+    tame = [member for member in members if not runs_wild(plain, _blended(stack(view, [member])))]
+    return [stack(view, members), *([stack(view, tame)] if 0 < len(tame) < len(members) else [])]
+
+
+def _blended(blend: Stack) -> Outcome:
+    view = blend.view
+    used = [(weight, member) for weight, member in zip(blend.weights, blend.members, strict=True) if weight > 0]
     trains = [scale(train, view.spread * weight) for weight, member in used for train in member.trains]
     offset = view.centre + view.spread * sum(weight * member.offset for weight, member in used)
-    bars = calibrate(view, kriging, best.predicted, np.concatenate(best.held_out.errors))
-    return Outcome(trains, offset, best.held_out, transform=view.transform, uncertainty=bars)
+    return Outcome(trains, offset, blend.held_out, transform=view.transform)

@@ -30,7 +30,8 @@ def refine(modes: Modes, runs: Runs, method: Method) -> Refined:
         problem = Refinement(replace(runs, weights=weights * runs.weights), keeps_zeros, method.intercept)
         refined, correction = problem.fit(refined.modes, 8), -float(np.log(weights).sum())
     if keeps_zeros.any():
-        tested = problem.tested(refined)
+        # Naming the true terms takes more proof than predicting well does.
+        tested = problem.tested(refined, 4.0 if method.sparse.any() else 1.5)
         refined = problem.fit(
             replace(tested, factors=tested.factors * method.within_limit(tested.factors)), 12, refined.noise
         )
