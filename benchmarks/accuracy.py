@@ -120,13 +120,16 @@ def draw(results, path):
         "further": "further functions",
         "fresh": "functions not tuned on",
         "simulations": "simulation tables",
-        "ten": "real data (MSE; best published)",
+        "ten": "real data (MSE)",
     }
     figure, axes = plt.subplots(2, 3, figsize=(10.5, 6.8), layout="constrained")
     for axis, (suite, problems) in zip(axes.ravel(), results.items(), strict=False):
         names = sorted(problems, key=lambda name: -problems[name]["ratio"])
         ratios = np.maximum([problems[name]["ratio"] for name in names], 0.01)
         labels = [name.replace("_fourchamber", "").replace("_", " ") for name in names]
+        labels = [
+            f"{label} ({ratio:.0f}x)" if ratio > 3 else label for label, ratio in zip(labels, ratios, strict=True)
+        ]
         axis.barh(labels, ratios - 1, left=1, color=np.where(ratios > 1, "tab:red", "tab:blue"))
         axis.axvline(1, color="black", linewidth=0.8)
         axis.set(xscale="log", xlim=(0.009, 3), title=titles[suite])

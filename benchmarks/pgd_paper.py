@@ -83,6 +83,7 @@ def draw(models, folder):
             axis.plot(truth, predicted, ".", markersize=2)
             axis.set_title(f"{equation} {name}: {uncentred_error(truth, predicted):.2%}", fontsize=9)
             axis.tick_params(labelsize=7)
+            axis.locator_params(nbins=4)
     figure.supxlabel("truth")
     figure.supylabel("prediction")
     figure.savefig(folder / "pgd-parity.png", dpi=90)
