@@ -134,7 +134,7 @@ class Kriging:
     def solve(self, task: Task, rows: Integers) -> tuple[ProductKernel, Floats, Floats]:
         """Fit some runs; return the kernel, the embedded points that carry the modes, and the modes' weights."""
         kernel, points, targets = self.kernel(), task.points[rows], task.targets[rows]
-        precisions = (np.ones(len(rows)) if task.weights is None else task.weights[rows] ** 2) / self.nugget
+        precisions = task.weights_at(rows) ** 2 / self.nugget
         if len(rows) <= EXACT_RUNS:
             centres = kernel.embed(points)
             return (
@@ -162,12 +162,12 @@ class Kriging:
         A suspect run is left out of the others' predictions too.
         """
         kernel, count = self.kernel(), len(task.targets)
-        weights, scores = np.ones(count) if task.weights is None else task.weights, np.empty(count)
+        scores = np.empty(count)
         # Many runs are judged in interleaved groups, which is enough to see a gross error.
         groups = count // _LEARNING_RUNS + 1
         for rows in (np.arange(first, count, groups) for first in range(groups)):
             embedded = kernel.embed(task.points[rows])
-            factor = _factorize(kernel.between(embedded, embedded), self.nugget / weights[rows] ** 2)
+            factor = _factorize(kernel.between(embedded, embedded), self.nugget / task.weights_at(rows) ** 2)
             precision = dpotrs(factor, np.eye(len(rows)), lower=1)[0]
             dual, diagonal = precision @ task.targets[rows], precision.diagonal()
             for at in np.flatnonzero(rows == suspect):
@@ -182,8 +182,7 @@ class Kriging:
     def rough_error(self, view: View) -> float:
         """Return the output's error on the first fold, with the parameters as they are."""
         task, fold = view.task, view.task.folds[0]
-        kernel, centres, weights = self.solve(task, task.rng().permutation(fold.fitted)[:_LEARNING_RUNS])
-        predicted = weights @ kernel.between(centres, kernel.embed(task.points[fold.held_out]))
+        predicted = self._predict(task, task.rng().permutation(fold.fitted)[:_LEARNING_RUNS], fold.held_out)
         return float(np.sqrt(np.mean((view.outputs(predicted) - view.outputs(task.targets[fold.held_out])) ** 2)))
 
     def outcome(self, task: Task) -> Outcome:
@@ -203,11 +202,12 @@ class Kriging:
         # Parameters that have seen the held-out runs would flatter the error, unless runs far outnumber them.
         has_seen = len(fold.fitted) < min(20 * len(self.vector), _LEARNING_RUNS)
         fitted = self.learned(task, fold.fitted, 15) if has_seen else self
-        kernel, centres, weights = fitted.solve(task, fold.fitted)
-        errors = (
-            weights @ kernel.between(centres, kernel.embed(task.points[fold.held_out])) - task.targets[fold.held_out]
-        )
-        return errors if task.weights is None else errors * task.weights[fold.held_out]
+        errors = fitted._predict(task, fold.fitted, fold.held_out) - task.targets[fold.held_out]
+        return errors * task.weights_at(fold.held_out)
+
+    def _predict(self, task: Task, fitted: Integers, wanted: Integers) -> Floats:
+        kernel, centres, weights = self.solve(task, fitted)
+        return weights @ kernel.between(centres, kernel.embed(task.points[wanted]))
 
 
 def _sample(task: Task, most: int) -> Integers:

@@ -135,7 +135,7 @@ def _has_product_left(best: Stack) -> bool:
     task, count = best.view.task, len(best.view.task.space)
     if best.held_out.rmse < 2e-3 or not 1 < count <= 20 or len(task.targets) > 5000:
         return False
-    rows = np.concatenate([fold.held_out for fold in task.folds])
+    rows = task.held_out_rows
     runs = task.tabulate(warped_features(task, best.view.bends, 2), rows)
     # Compressed, so that a mode cannot score by explaining one large error.
     enrichment = Enrichment(runs, np.cbrt(runs.targets - best.predicted), True)

@@ -50,13 +50,11 @@ def _convex_weights(errors: Floats, sizes: Floats) -> Floats:
 def stack(view: View, members: list[Outcome]) -> Stack:
     """Blend members. Each fold is scored with weights from the other folds, so the blend is not flattered."""
     task = view.task
-    rows = np.concatenate([fold.held_out for fold in task.folds])
+    rows = task.held_out_rows
     labels = np.repeat(np.arange(len(task.folds)), [len(fold.held_out) for fold in task.folds])
     targets = task.targets[rows]
     errors = np.column_stack([np.concatenate(member.held_out.errors) for member in members])
-    errors = np.nan_to_num(errors, nan=1e6).clip(-1e6, 1e6) / (
-        1.0 if task.weights is None else task.weights[rows, None]
-    )
+    errors = np.nan_to_num(errors, nan=1e6).clip(-1e6, 1e6) / task.weights_at(rows)[:, None]
     in_outputs = view.outputs(targets[:, None] + errors) - view.outputs(targets)[:, None]
     sizes = np.array([sum(train.size for train in member.trains) for member in members])
     parts, predicted = labels if len(task.folds) > 2 else np.arange(len(rows)) % 5, targets.copy()

@@ -46,10 +46,18 @@ class Task:
         """Whether the time budget is spent."""
         return time.time() > self.deadline
 
+    @property
+    def held_out_rows(self) -> Integers:
+        """The rows that the folds hold out, fold after fold."""
+        return np.concatenate([fold.held_out for fold in self.folds])
+
+    def weights_at(self, rows: Integers | slice) -> Floats:
+        """Return the weights of some runs; ones where the task has none."""
+        return np.ones_like(self.targets[rows]) if self.weights is None else self.weights[rows]
+
     def tabulate(self, features: Sequence[Features], rows: Integers | slice = slice(None)) -> Runs:
         """Evaluate features at some of the runs, by default all."""
-        weights = None if self.weights is None else self.weights[rows]
-        return Runs.tabulate(features, self.points[rows], self.targets[rows], weights)
+        return Runs.tabulate(features, self.points[rows], self.targets[rows], self.weights_at(rows))
 
     def split(self, features: Sequence[Features]) -> "Split":
         """Tabulate the runs that the folds cover, and each fold's two parts."""

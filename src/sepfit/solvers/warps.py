@@ -121,8 +121,7 @@ def find_view(task: Task) -> View | None:
     runs = task.tabulate(features, rows)
 
     def on(view: View, runs: Runs = runs) -> Runs:
-        weights = runs.weights if view.task.weights is None else view.task.weights[rows]
-        return replace(runs, targets=view.task.targets[rows], weights=weights)
+        return replace(runs, targets=view.task.targets[rows], weights=view.task.weights_at(rows))
 
     def cost(view: View, runs: Runs = runs) -> float:
         return fit_main_effects(on(view, runs)).cost / len(rows) + view.correction
