@@ -19,7 +19,7 @@ def test_only_an_imprecise_fit_that_explodes_in_the_tails_is_limited(rng, degree
     space = build_space(x, ["a", "b"])
     column = Column(space, space.to_reference(x), rng.uniform(10, 20, 200), 0, 1, 1.0)
     train = from_cp([np.eye(degree + 1)[:, -1:]] * 2, [Chebyshev(degree)] * 2)
-    fit = column.in_units(Outcome([train], 0.0, HeldOut([np.full(9, error)])))
-    model, far = assemble(space, [fit], ("y",), False, ""), 1.5 * x.max(axis=0)
+    fit = column.in_units(Outcome([train], 0.0, HeldOut([np.full(200, error)])))
+    model, far = assemble(space, x, [fit], ("y",), False, ""), 1.5 * x.max(axis=0)
     assert bool(fit.notes) == is_limited
     assert (model(far) < 21.1 and not model.gradient(far).any()) == is_limited

@@ -54,6 +54,12 @@ class TabulatedLaw:
         """Return the uniform law on an interval."""
         return cls((0.0, 1.0), (float(low), float(high)))
 
+    @classmethod
+    def of_atoms(cls, values: Any, weights: Any) -> "TabulatedLaw":
+        """Return the law that takes only some rising values, each in proportion to its weight."""
+        steps = np.repeat(np.cumsum(weights)[:-1] / np.sum(weights), 2)
+        return cls((0.0, *steps.tolist(), 1.0), tuple(np.repeat(values, 2).astype(float).tolist()))
+
     @property
     def name(self) -> str:
         """The name shown to users."""
@@ -140,8 +146,7 @@ def _tabulate_atoms(frozen: Any) -> TabulatedLaw:
     if high - low > _MOST_ATOMS:
         return TabulatedLaw((0.0, *_GRADED[1:-1].tolist(), 1.0), tuple(frozen.ppf(_GRADED).tolist()))
     atoms = np.unique(frozen.ppf(np.append(frozen.cdf(np.arange(low, high + 1)).clip(max=1 - 1e-15), 1e-15)))
-    steps = np.repeat(frozen.cdf(atoms[:-1]), 2)
-    return TabulatedLaw((0.0, *steps.tolist(), 1.0), tuple(np.repeat(atoms, 2).tolist()))
+    return TabulatedLaw.of_atoms(atoms, np.diff([0.0, *frozen.cdf(atoms[:-1]), 1.0]))
 
 
 def law_from_sample(sample: Floats) -> Law:

@@ -7,14 +7,15 @@ import numpy as np
 
 from sepfit._kernels.tables import plain
 from sepfit._types import Floats
+from sepfit.categories import encode
 from sepfit.errors import ExtrapolationWarning, InputError, listing
-from sepfit.space import Space, default_names
+from sepfit.space import Input, Space, default_names
 
 
 def as_rows(space: Space, X: Any) -> tuple[Floats, Any]:
     """Return the points as rows, and the index that gives the result the shape that ``X`` had."""
     count = len(space.inputs)
-    if type(X) is not np.ndarray or X.dtype != np.float64:
+    if type(X) is not np.ndarray or X.dtype != np.float64 or space.has_categories:
         X = _numbers(space, X)
     if X.ndim == 2 and X.shape[1] == count:
         return plain(X), slice(None)
@@ -34,14 +35,34 @@ def _numbers(space: Space, X: Any) -> Floats:
         if not missing:
             if repeated := [name for name in space.names if texts.count(name) > 1]:
                 raise InputError(f"X has more than one column named {listing(repeated)}.")
-            columns = [_floats(X[labels[texts.index(name)]], f"Input {name!r}") for name in space.names]
+            columns = [as_column(item, X[labels[texts.index(item.name)]]) for item in space.inputs]
             try:
                 return np.stack(np.broadcast_arrays(*columns), axis=-1)
             except ValueError:
                 raise InputError("The columns of X differ in length.") from None
         if len(missing) < len(space) or not unnamed or isinstance(X, dict):
             raise InputError(f"X lacks the inputs {listing(missing)}. It has {listing(texts)}.")
-    return _floats(X, "X")
+    if not space.has_categories:
+        return _floats(X, "X")
+    cells = np.asarray(X, dtype=object)
+    if len(space) == 1:
+        return as_column(space.inputs[0], cells)
+    if cells.shape[-1:] != (len(space),):
+        return np.zeros(cells.shape)  # for the caller to refuse
+    return np.stack([as_column(item, cells[..., k]) for k, item in enumerate(space.inputs)], axis=-1)
+
+
+def as_column(item: Input, cells: Any) -> Floats:
+    """Return one input's values as numbers, with positions in place of labels."""
+    return encode(item.name, item.categories, cells) if item.categories else _floats(cells, f"Input {item.name!r}")
+
+
+def as_table(space: Space, rows: Floats) -> Any:
+    """Return rows as a DataFrame with the user's names and labels."""
+    import pandas as pd  # slow to import, and prediction does not need it
+
+    columns = {item.name: item.shown(column) for item, column in zip(space.inputs, rows.T, strict=True)}
+    return pd.DataFrame(columns).infer_objects()
 
 
 def check_range(space: Space, rows: Floats) -> None:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 from sepfit._types import Floats
+from sepfit.categories import Categorical
 from sepfit.errors import InputError
 from sepfit.parameters import choice, whole
 from sepfit.space import declared_laws, default_names
@@ -36,7 +37,7 @@ def design(
     Parameters
     ----------
     inputs : dict or list
-        By name or by position: ``(low, high)`` or a frozen `scipy.stats` law.
+        By name or by position: ``(low, high)``, a frozen `scipy.stats` law or a `Categorical`.
     runs : int, optional
         The number of runs. "smolyak" takes ``level`` instead.
     method : {"lhs", "chebyshev-lhs", "sobol", "smolyak", "cross"}, default "lhs"
@@ -77,6 +78,9 @@ def design(
         unit = _SPACE_FILLING[method](len(names), whole("runs", runs, 1, most), rng)
     columns = {}
     for name, law, column in zip(names, laws, unit.T, strict=True):
+        if isinstance(law, Categorical):
+            columns[name] = _labels_at(name, law, column, method)
+            continue
         # Nodes that crowd the ends would go to infinity, so an unbounded law stops at 0.1% and 99.9%.
         low, high = np.where(
             np.isfinite(law.quantile(np.array([0.0, 1.0]))) | (method in ("lhs", "sobol")),
@@ -85,6 +89,15 @@ def design(
         )
         columns[name] = law.quantile(low + (high - low) * column)
     return pd.DataFrame(columns)
+
+
+def _labels_at(name: str, kinds: Categorical, unit: Floats, method: str) -> Any:
+    # Labels have no ends to crowd towards.
+    even = unit if method in ("lhs", "sobol") else 0.5 + np.arcsin(2 * unit - 1) / np.pi
+    positions = np.rint(kinds.law(name, kinds.labels).quantile(even)).astype(int)
+    if len(np.unique(positions)) < np.count_nonzero(kinds.probabilities):
+        raise InputError(f"The design is too small to hold every label of {name!r}. Ask for more runs.")
+    return [kinds.labels[position] for position in positions]
 
 
 def _latin(count: int, runs: int, rng: np.random.Generator, scramble: bool = True) -> Floats:

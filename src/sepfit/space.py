@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from sepfit._kernels import graph
 from sepfit._kernels.tables import plain
 from sepfit._types import Flags, Floats
+from sepfit.categories import Categorical, Label
 from sepfit.errors import InputError, listing
 from sepfit.measures import Law, NamedLaw, Rule, TabulatedLaw, law_from_sample, law_from_scipy, law_rule
 
@@ -35,6 +36,10 @@ class Input:
         The law under which means and variances are taken.
     logarithmic : bool
         Whether what maps linearly is the logarithm of the input, measured from its law's ``loc``.
+    categories : tuple, optional
+        The labels of a categorical input. Its range and law are those of their positions.
+    declared : bool
+        Whether the user gave the law.
     """
 
     name: str
@@ -42,6 +47,12 @@ class Input:
     high: float
     law: Law
     logarithmic: bool = False
+    categories: tuple[Label, ...] = ()
+    declared: bool = False
+
+    def shown(self, values: Any) -> Any:
+        """Return values as the user knows them, with labels in place of their positions."""
+        return np.array(self.categories, dtype=object)[np.rint(values).astype(int)] if self.categories else values
 
     @property
     def is_normal(self) -> bool:
@@ -74,16 +85,18 @@ class Input:
 
     def rule(self, degree: int, breakpoints: Floats) -> Rule:
         """Return a quadrature rule for this input's law, in reference coordinates."""
-        return _input_rule(self, degree, tuple(breakpoints))
+        return input_rule(self, self.law, degree, tuple(breakpoints))
 
 
 @lru_cache(maxsize=1024)
-def _input_rule(item: Input, degree: int, breakpoints: tuple[float, ...]) -> Rule:
+def input_rule(item: Input, law: Law, degree: int, breakpoints: tuple[float, ...]) -> Rule:
+    """Return a quadrature rule in an input's reference coordinates, under any law."""
     cuts = np.array([-1.0, *breakpoints, 1.0])
-    if item.logarithmic or isinstance(item.law, NamedLaw):
-        # The quantile function is curved here, so the integrand is no polynomial.
+    ends = law.quantile(np.array([0.0, 1.0]))
+    if item.logarithmic or isinstance(law, NamedLaw) or ends[0] < item.low or ends[1] > item.high:
+        # The quantile function is curved here, or the functions level off, so the integrand is no polynomial.
         degree, cuts = degree + 16, np.union1d(cuts, np.linspace(-1, 1, 17))
-    return law_rule(item.law, degree, item.from_reference(cuts), item.to_reference)
+    return law_rule(law, degree, item.from_reference(cuts), item.to_reference)
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,22 @@ class Space:
         return tuple(item.name for item in self.inputs)
 
     @cached_property
+    def is_categorical(self) -> Flags:
+        """For each input, whether it takes labels."""
+        return np.array([bool(item.categories) for item in self.inputs])
+
+    @cached_property
+    def has_categories(self) -> bool:
+        """Whether any input takes labels."""
+        return bool(self.is_categorical.any())
+
+    def position(self, name: Any, what: str) -> int:
+        """Return the column of the input that an argument names."""
+        if name not in self.names:
+            raise InputError(f"{what} names {name!r}, but the inputs are {listing(self.names, 30)}.")
+        return self.names.index(name)
+
+    @cached_property
     def maps(self) -> Floats:
         """The map of every input, as the kernels read it."""
         return np.array([item.map for item in self.inputs], dtype=np.float64)
@@ -117,10 +146,26 @@ class Space:
         graph.to_reference(self.maps, plain(x), points)
         return points
 
+    def from_reference(self, points: Floats) -> Floats:
+        """Map rows of reference coordinates in [-1, 1] to inputs."""
+        return np.column_stack([item.from_reference(t) for item, t in zip(self.inputs, points.T, strict=True)])
+
+    def without_order(self, points: Floats) -> Floats:
+        """Return reference coordinates with a column of -1 and 1 for each label, in place of its position."""
+        if not self.has_categories:
+            return points
+        columns = [
+            2.0 * (np.rint(item.from_reference(t))[:, None] == np.arange(len(item.categories))) - 1
+            if item.categories
+            else t
+            for item, t in zip(self.inputs, points.T, strict=True)
+        ]
+        return np.column_stack(columns)
+
     def reference_slopes(self, x: Floats) -> Floats:
-        """Return the derivative of each reference coordinate by its input."""
+        """Return the derivative of each reference coordinate by its input; zero for labels."""
         _, gain, logarithmic, low, high, origin = self.maps.T
-        return gain / np.where(logarithmic, (x - origin).clip(low, high), 1.0)
+        return gain * ~self.is_categorical / np.where(logarithmic, (x - origin).clip(low, high), 1.0)
 
     def outside(self, x: Floats) -> Flags:
         """Flag each value that lies outside its fitted range by more than the range is uncertain."""
@@ -132,33 +177,43 @@ def default_names(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(1, count + 1))
 
 
-def build_space(x: Floats, names: Sequence[str], declared: Any = None) -> Space:
+def build_space(
+    x: Floats, names: Sequence[str], declared: Any = None, labels: Mapping[str, tuple[Label, ...]] | None = None
+) -> Space:
     """Describe the inputs of a table.
 
     Parameters
     ----------
     x : ndarray of shape (runs, inputs)
-        The runs.
+        The runs, with positions in place of labels.
     names : sequence of str
         The columns' names.
     declared : list or dict, optional
-        By position or by name: ``(low, high)``, a frozen `scipy.stats` law, or None to use the data.
+        By position or by name: ``(low, high)``, a frozen `scipy.stats` law, a `Categorical`, or None to use the data.
+    labels : dict, optional
+        The labels of the categorical inputs that were not declared.
 
     Returns
     -------
     Space
         The inputs.
     """
-    return Space(
-        tuple(
-            _observed_input(name, column) if law is None else _declared_input(name, law, column)
-            for name, column, law in zip(names, x.T, declared_laws(names, declared), strict=True)
-        )
-    )
+    inputs = []
+    for name, column, law in zip(names, x.T, declared_laws(names, declared), strict=True):
+        if isinstance(law, Categorical):
+            item = _categorical_input(name, law, column)
+        elif law is not None:
+            item = _declared_input(name, law, column)
+        elif labels and name in labels:
+            item = _categorical_input(name, _observed_categories(labels[name], column), column)
+        else:
+            item = _observed_input(name, column)
+        inputs.append(replace(item, declared=law is not None))
+    return Space(tuple(inputs))
 
 
-def declared_laws(names: Sequence[str], declared: Any) -> list[Law | None]:
-    """Read an ``inputs=`` argument into one law, or None, for each name."""
+def declared_entries(names: Sequence[str], declared: Any) -> list[Any]:
+    """Read an ``inputs=`` argument into one entry, or None, for each name."""
     if declared is None:
         declared = {}
     if isinstance(declared, Mapping):
@@ -167,21 +222,46 @@ def declared_laws(names: Sequence[str], declared: Any) -> list[Law | None]:
         declared = [declared.get(name) for name in names]
     if not isinstance(declared, list | tuple | np.ndarray) or len(declared) != len(names):
         raise InputError(f"inputs must be a dict by name, or a list with {len(names)} entries, one a column.")
-    return [None if entry is None else _law(name, entry) for name, entry in zip(names, declared, strict=True)]
+    return list(declared)
 
 
-def _law(name: str, entry: Any) -> Law:
+def declared_laws(names: Sequence[str], declared: Any) -> list[Law | Categorical | None]:
+    """Read an ``inputs=`` argument into one law, or None, for each name."""
+    pairs = zip(names, declared_entries(names, declared), strict=True)
+    return [
+        entry if entry is None or isinstance(entry, Categorical) else read_law(name, entry) for name, entry in pairs
+    ]
+
+
+def read_law(name: str, entry: Any, what: str = "inputs") -> Law:
+    """Read ``(low, high)`` or a frozen `scipy.stats` law."""
     try:
         if hasattr(entry, "dist") and hasattr(entry, "ppf"):
             return law_from_scipy(entry)
         low, high = map(float, entry)
     except InputError as error:
-        raise InputError(f"inputs: for {name!r}, {error}.") from None
+        raise InputError(f"{what}: for {name!r}, {error}.") from None
     except (TypeError, ValueError):
-        raise InputError(f"inputs: {name!r} needs (low, high) or a frozen scipy.stats law, not {entry!r}.") from None
+        raise InputError(
+            f"{what}: {name!r} needs (low, high) or a frozen scipy.stats law, or a Categorical, not {entry!r}."
+        ) from None
     if not -math.inf < low < high < math.inf:
-        raise InputError(f"inputs: the bounds of {name!r} must be finite with low < high, not {entry!r}.")
+        raise InputError(f"{what}: the bounds of {name!r} must be finite with low < high, not {entry!r}.")
     return TabulatedLaw.uniform(low, high)
+
+
+def _observed_categories(labels: tuple[Label, ...], column: Floats) -> Categorical:
+    """Take the labels as equally likely, unless their counts contradict that at about the 1% level."""
+    counts, freedom = np.bincount(column.astype(int), minlength=len(labels)), len(labels) - 1
+    is_even = len(labels) * counts.var() / counts.mean() <= freedom + 2.3 * math.sqrt(2 * freedom) + 2.5
+    return Categorical(labels, None if is_even else counts)
+
+
+def _categorical_input(name: str, kinds: Categorical, column: Floats) -> Input:
+    counts = np.bincount(column.astype(int), minlength=len(kinds.labels))
+    if unseen := [label for label, count in zip(kinds.labels, counts, strict=True) if not count]:
+        raise InputError(f"Input {name!r} has no run with {listing(unseen)}. Add runs, or do not declare that label.")
+    return Input(name, 0.0, len(counts) - 1.0, kinds.law(name, kinds.labels), categories=kinds.labels)
 
 
 def _observed_input(name: str, column: Floats) -> Input:

@@ -1,53 +1,24 @@
 """The fitted model, in the user's names and units."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from html import escape
 from typing import Any
 
 import numpy as np
 
 from sepfit._types import Floats
 from sepfit.errors import InputError, listing
-from sepfit.parameters import number
+from sepfit.parameters import probability
 from sepfit.points import as_rows, check_range
+from sepfit.response import Response
 from sepfit.space import Space
-from sepfit.train import Train, TrainSum, add, constant, covariance, mean, reorder, scale
-from sepfit.train.graph import Graph
+from sepfit.train import Train, TrainSum, add, constant, reorder, scale
 from sepfit.transform import IDENTITY, OutputTransform
 from sepfit.uncertainty import Uncertainty
-
-
-@dataclass(frozen=True)
-class Validation:
-    """How well one output was predicted on runs that were held out of the fit.
-
-    Parameters
-    ----------
-    rmse : float
-        The root mean squared error, in the output's units.
-    linear_rmse : float
-        The same for a linear fit.
-    std : float
-        The standard deviation of the output over the runs.
-    runs, held_out : int
-        How many runs were fitted, and how many of them the errors were measured on.
-    """
-
-    rmse: float
-    linear_rmse: float
-    std: float
-    runs: int
-    held_out: int
-
-    @property
-    def error(self) -> float:
-        """The error over the output's standard deviation: predicting the mean scores about 1."""
-        return self.rmse / self.std if self.std else 0.0
-
-    @property
-    def linear_error(self) -> float:
-        """The same for a linear fit."""
-        return self.linear_rmse / self.std if self.std else 0.0
+from sepfit.validation import History
+from sepfit.validation import Validation as Validation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +47,8 @@ class Surrogate:
         For each output, its error bars.
     notes : tuple of tuple of str, optional
         For each output, what the fit chose and noticed.
+    history : History, optional
+        The runs, with their held-out errors.
     """
 
     space: Space
@@ -87,6 +60,7 @@ class Surrogate:
     transforms: tuple[OutputTransform, ...] = ()
     uncertainty: tuple[Uncertainty, ...] = ()
     notes: tuple[tuple[str, ...], ...] = ()
+    history: History | None = None
 
     def __post_init__(self) -> None:
         count = len(self.model.offsets)
@@ -101,8 +75,23 @@ class Surrogate:
     def __repr__(self) -> str:
         return f"<Surrogate of {listing(self.output_names, 4)} over {listing(self.input_names, 4)}>"
 
+    def _repr_html_(self) -> str:
+        return f"{self.summary().to_html(float_format='{:.3g}'.format)}<p>{escape(self._inputs_line)}</p>"
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    @property
+    def _inputs_line(self) -> str:
+        return f"Fitted by {self.method or 'hand'} over {listing(self.input_names, 12)}."
+
+    def summary(self) -> Any:
+        """Return a DataFrame with each output's runs, cross-validated errors and verdict."""
+        import pandas as pd  # slow to import, and prediction does not need it
+
+        rows = [(item.runs, item.error, item.linear_error, item.rmse, item.verdict) for item in self.validation]
+        columns = ["runs", "error", "linear error", "RMSE", "verdict"]
+        return pd.DataFrame(rows or None, pd.Index(self.output_names, name="output"), columns)
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -128,7 +117,7 @@ class Surrogate:
             If some input lies outside its fitted range.
         """
         rows, points = as_rows(self.space, X)
-        values, strayed = self._evaluate(rows)
+        values, strayed = self.response.evaluate(rows)
         if strayed:
             check_range(self.space, rows)
         return values[points, self._outputs]
@@ -147,8 +136,8 @@ class Surrogate:
             Of the shape of the predictions.
         """
         rows, points = as_rows(self.space, X)
-        scales = self._error_scales(rows)[1]
-        return (scales * [bars.std_factor for bars in self.uncertainty])[points, self._outputs]
+        check_range(self.space, rows)
+        return self.stds_at(rows)[points, self._outputs]
 
     def interval(self, X: Any, level: float = 0.95) -> tuple[Any, Any]:
         """Return the bounds between which a new run falls with some probability.
@@ -166,35 +155,46 @@ class Surrogate:
             Each of the shape of the predictions.
         """
         rows, points = as_rows(self.space, X)
-        if number("level", level, 0, 1) in (0, 1):
-            raise InputError(f"level must lie strictly between 0 and 1, not {level}.")
-        values, scales = self._error_scales(rows)
-        widths = scales * [bars.interval_factor(level) for bars in self.uncertainty]
+        check_range(self.space, rows)
+        values, widths = self.response(rows), self.half_widths_at(rows, level)
         low, high = values - widths, values + widths
-        for output, transform in self._transformed:
+        for output, transform in enumerate(self.transforms):
             low[:, output] = transform.floored(low[:, output])
         return low[points, self._outputs], high[points, self._outputs]
 
-    def _evaluate(self, rows: Floats) -> tuple[Floats, bool]:
-        """Return the outputs, and whether any input needs a closer look."""
-        values, strayed = self._graph.evaluate(self.space.maps, rows)
-        for output, transform in self._transformed:
-            values[:, output] = transform(values[:, output])
-        return values, strayed
+    def stds_at(self, rows: Floats, outputs: Sequence[int] | None = None) -> Floats:
+        """Return `std` as (points, outputs), for rows that were read and checked already."""
+        return self._error_scales(rows, outputs, lambda bars: bars.std_factor)
 
-    def _error_scales(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Return the predictions and the scales of their errors, as (points, outputs)."""
-        if not self.uncertainty:
-            raise InputError("This model has no error bars. Fit it with the method 'auto' or 'product-kernel'.")
-        values, points = self(rows).reshape(len(rows), len(self.output_names)), self.space.to_reference(rows)
-        scales = np.empty(values.shape)
+    def half_widths_at(self, rows: Floats, level: float, outputs: Sequence[int] | None = None) -> Floats:
+        """Return half the width of `interval` as (points, outputs), for rows that were read and checked already."""
+        level = probability("level", level)
+        return self._error_scales(rows, outputs, lambda bars: bars.interval_factor(level))
+
+    def _error_scales(
+        self, rows: Floats, outputs: Sequence[int] | None, factor: Callable[[Uncertainty], float]
+    ) -> Floats:
+        points, scales = self.space.to_reference(rows), []
         # The features level off outside the range, but the doubt must go on growing.
         excess = np.linalg.norm((np.abs(points) - 1).clip(0, 1e100), axis=1)
-        for output, bars in enumerate(self.uncertainty):
-            transform = self.transforms[output] if self.transforms else IDENTITY
-            slopes = np.abs(values[:, output] - transform.origin) + 1e-300 if transform.sign else np.ones(len(rows))
-            scales[:, output] = bars.scales(bars.kriging_variances(points), slopes) * np.hypot(1, 2 * excess)
-        return values, scales
+        for output in range(len(self.response)) if outputs is None else outputs:
+            bars, stretches = self.error_bars[output], self.response.parts[output].stretches(rows)
+            scales.append(
+                bars.scales(bars.kriging_variances(points), stretches) * np.hypot(1, 2 * excess) * factor(bars)
+            )
+        return np.column_stack(scales)
+
+    @cached_property
+    def error_bars(self) -> tuple[Uncertainty, ...]:
+        """The error bars that the fit made, or else ones that are learned now from its runs."""
+        if self.uncertainty:
+            return self.uncertainty
+        if self.history is None:
+            raise InputError("This model has no error bars, and does not hold its runs. Fit it again.")
+        from sepfit.solvers.error_bars import bars_from_runs  # slow to import, and prediction does not need it
+
+        pairs = zip(self.history.outputs.T, self.history.errors.T, strict=True)
+        return tuple(bars_from_runs(self.space, self.history.inputs, *pair) for pair in pairs)
 
     def gradient(self, X: Any) -> Floats:
         """Return the derivatives of the outputs by the inputs, in the user's units.
@@ -211,31 +211,24 @@ class Surrogate:
         """
         rows, points = as_rows(self.space, X)
         check_range(self.space, rows)
-        slopes = np.stack([graph.gradient(self.space.maps, rows) for graph in self._output_graphs], axis=1)
-        slopes *= self.space.reference_slopes(rows)[:, None]
-        if self._transformed:
-            values = self._graph.evaluate(self.space.maps, rows)[0]
-            for output, transform in self._transformed:
-                slopes[:, output] *= transform.slope(values[:, output])[:, None]
-        return slopes[points, self._outputs]
+        return self.response.gradient(rows)[points, self._outputs]
 
     def mean(self) -> Any:
         """Return the mean of each output under the inputs' laws, taken as independent.
 
         It is exact, except for an output on a logarithmic scale or with limits, where it comes from quasi-Monte Carlo.
         """
-        means = np.array([mean(train, self.space.inputs) for train in self.model.trains])
-        return self._or_sampled(self.model.offsets + means @ self.model.weights, 0)
+        from sepfit.analysis import effects, laws  # slow to import, and prediction does not need them
+
+        law = laws.JointLaw.independent(self.space)
+        return np.concatenate([effects.means(part, law) for part in self.response.parts])[self._outputs]
 
     def variance(self) -> Any:
-        """Return the variance of each output, under the same laws and by the same means as `mean`."""
-        trains, weights = self.model.trains, self.model.weights
-        covariances = np.zeros((len(trains), len(trains)))
-        together = (weights != 0).astype(float) @ (weights != 0).T
-        for first, second in zip(*np.nonzero(np.triu(together)), strict=True):
-            covariances[first, second] = covariance(trains[first], trains[second], self.space.inputs)
-            covariances[second, first] = covariances[first, second]
-        return self._or_sampled(np.maximum((covariances @ weights * weights).sum(axis=0), 0.0), 1)
+        """Return the variance of each output under the same laws; exact where `sepfit.sobol` is."""
+        from sepfit.analysis import effects, laws
+
+        law = laws.JointLaw.independent(self.space)
+        return np.array([max(effects.covariance(part, law)[0, 0], 0.0) for part in self.response.parts])[self._outputs]
 
     def to_train(self, output: int = 0) -> Train:
         """Return one output as a single train over reference coordinates, in the order of the columns.
@@ -256,39 +249,30 @@ class Surrogate:
                 total = add(total, scale(reorder(train, total.order), weight))
         return total
 
-    def _or_sampled(self, exact: Floats, moment: int) -> Any:
-        """Replace the moments that a contraction cannot give by sampled ones."""
-        sampled = [output for output, transform in self._transformed if transform.sign or transform.limits]
-        if sampled:
-            exact[sampled] = self._sampled_moments[moment][sampled]
-        return exact[self._outputs]
+    def output_position(self, output: Any, what: str = "output") -> int:
+        """Return the position of an output that is given by name or position; None stands for the only one."""
+        names = self.output_names
+        if output in names or (output is None and len(names) == 1):
+            return names.index(output) if output in names else 0
+        if isinstance(output, int | np.integer) and not isinstance(output, bool) and 0 <= output < len(names):
+            return int(output)
+        raise InputError(f"{what} must be one of the outputs {listing(names, 30)}, not {output!r}.")
+
+    @property
+    def runs(self) -> Floats | None:
+        """The inputs of the runs that did not fail, if the model holds them."""
+        if self.history is not None:
+            return self.history.successful
+        return self.space.from_reference(self.uncertainty[0].points) if self.uncertainty else None
 
     @cached_property
-    def _sampled_moments(self) -> tuple[Floats, Floats]:
-        from scipy.stats import qmc  # slow to import, and prediction does not need it
-
-        unit = qmc.Sobol(len(self.space), rng=0).random_base2(16)
-        rows = np.column_stack(
-            [item.law.quantile(column) for item, column in zip(self.space.inputs, unit.T, strict=True)]
-        )
-        values = self._evaluate(rows)[0]
-        return values.mean(axis=0), values.var(axis=0)
-
-    @cached_property
-    def _transformed(self) -> list[tuple[int, OutputTransform]]:
-        return [(output, transform) for output, transform in enumerate(self.transforms) if transform != IDENTITY]
+    def response(self) -> Response:
+        """The outputs as functions of rows of numbers."""
+        return Response(self.space, self.model, self.transforms or (IDENTITY,) * len(self.model.offsets))
 
     @cached_property
     def _outputs(self) -> Any:
         return slice(None) if self.vector_output or len(self.output_names) > 1 else 0
-
-    @cached_property
-    def _graph(self) -> Graph:
-        return self.model.lowered(range(len(self.output_names)))
-
-    @cached_property
-    def _output_graphs(self) -> list[Graph]:
-        return [self.model.lowered([output]) for output in range(len(self.output_names))]
 
 
 def as_surrogate(model: Any) -> Surrogate:

@@ -46,15 +46,17 @@ class Uncertainty:
         # This much jitter lets the factorisation succeed on any machine.
         return embedded, linalg.cholesky(matrix + np.diag(self.nuggets + 1e-14 * np.trace(matrix)), lower=True)
 
+    def explained(self, embedded: Floats) -> Floats:
+        """Return vectors, one a column, whose products are the covariance that the runs explain at embedded points."""
+        known, factor = self._conditioning
+        return linalg.solve_triangular(factor, self.kernel.between(known, embedded), lower=True, check_finite=False)
+
     def kriging_variances(self, points: Floats) -> Floats:
         """Return the variance that the runs leave at each row of reference coordinates."""
-        (known, factor), variances = self._conditioning, np.empty(len(points))
+        variances = np.empty(len(points))
         for rows, embedded in self.kernel.in_chunks(points):
-            explained = linalg.solve_triangular(
-                factor, self.kernel.between(known, embedded), lower=True, check_finite=False
-            )
             prior = self.kernel.variances(embedded)
-            variances[rows] = np.maximum(prior - (explained**2).sum(axis=0), 1e-15 * prior)
+            variances[rows] = np.maximum(prior - (self.explained(embedded) ** 2).sum(axis=0), 1e-15 * prior)
         return variances
 
     def leave_one_out_variances(self) -> Floats:

@@ -9,6 +9,7 @@ from sepfit.bases.chebyshev import Chebyshev
 from sepfit.bases.fourier import Fourier
 from sepfit.bases.gaussian import Gaussian
 from sepfit.bases.hermite import Hermite
+from sepfit.bases.indicator import Indicator
 from sepfit.bases.kriging import Kriging
 from sepfit.bases.legendre import CONSTANT, Legendre
 
@@ -20,6 +21,7 @@ __all__ = [
     "Fourier",
     "Gaussian",
     "Hermite",
+    "Indicator",
     "Kriging",
     "Legendre",
 ]

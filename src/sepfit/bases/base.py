@@ -58,7 +58,9 @@ class Basis(ABC):
     def mean(self, measure: Measure = UNIFORM) -> Floats:
         """Return the mean of each function under a law."""
         nodes, weights = shared_rule([self], measure)
-        return weights @ self.values(nodes)
+        values = self.values(nodes)
+        first = values[weights.argmax()]  # taken apart, so that the mean of a constant is exact
+        return first + weights @ (values - first)
 
     def gram(self, measure: Measure = UNIFORM, other: "Basis | None" = None, centred: bool = False) -> Floats:
         """Return the mean of each product of two functions under a law.

@@ -11,7 +11,7 @@ from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.regularized_pgd import RegularizedPGD
 from sepfit.parameters import choice, number, per_input, whole
-from sepfit.points import as_rows
+from sepfit.points import as_column, as_rows, as_table
 from sepfit.solvers.anchored import Couplings, Cross, arm_errors, find_cross, fit_arms
 from sepfit.solvers.folds import Fold, HeldOut, make_folds, replicate_groups
 from sepfit.solvers.task import Outcome, Task
@@ -86,13 +86,13 @@ class AnovaPGD(SeparatedRegressor):
         """
         points, surrogate = self._points(X), self.surrogate_
         rows, output = as_rows(surrogate.space, points)[0], whole("output", output, 0, len(surrogate.output_names) - 1)
-        anchor = np.atleast_2d(self.anchor_)[output]
+        anchor = as_rows(surrogate.space, np.atleast_2d(self.anchor_)[output])[0]
 
         def predicted(x: Floats) -> Floats:
-            return surrogate(x).reshape(len(x), -1)[:, output]
+            return surrogate(as_table(surrogate.space, x)).reshape(len(x), -1)[:, output]
 
-        level = predicted(anchor[None])
-        arms = [predicted(np.where(flags, rows, anchor)) - level for flags in np.eye(len(anchor), dtype=bool)]
+        level = predicted(anchor)
+        arms = [predicted(np.where(flags, rows, anchor)) - level for flags in np.eye(anchor.size, dtype=bool)]
         columns = [level + np.zeros(len(rows)), *arms, predicted(rows) - level - sum(arms)]
         return pd.DataFrame(np.transpose(columns), columns=["anchor", *surrogate.input_names, "interactions"])
 
@@ -102,20 +102,26 @@ class AnovaPGD(SeparatedRegressor):
         if not isinstance(self.residual, SeparatedRegressor) or isinstance(self.residual, AnovaPGD):
             choice("residual", self.residual, ["auto", "polynomial", "none", None], "another sepfit estimator")
         cross = find_cross(task.points, task.space, self._given_anchor(task))
-        arms, level = fit_arms(task.points, task.targets, cross, univariate)
+        methods = ["labels" if item.categories else univariate for item in task.space.inputs]
+        arms, level = fit_arms(task.points, task.targets, cross, methods)
         residual = task.targets - level - arms(task.points)
         if cross.off.any():
             rest = self._interactions(task, cross, residual, degree)
         else:
-            rest = Outcome([], 0.0, HeldOut([arm_errors(task.points, task.targets, cross, univariate)]))
-        anchor = np.array([item.from_reference(at) for item, at in zip(task.space.inputs, cross.anchor, strict=True)])
-        return Outcome([arms, *rest.trains], level + rest.offset, rest.held_out, {"anchor": anchor})
+            errors, rows = arm_errors(task.points, task.targets, cross, methods)
+            rest = Outcome([], 0.0, HeldOut([errors]), held_out_rows=rows)
+        anchor = as_table(task.space, task.space.from_reference(cross.anchor[None])).to_numpy()[0]
+        return replace(rest, trains=[arms, *rest.trains], offset=level + rest.offset, details={"anchor": anchor})
 
     def _given_anchor(self, task: Task) -> Floats | None:
         if self.anchor is None or (isinstance(self.anchor, str) and self.anchor == "auto"):
             return None
         values = per_input("anchor", self.anchor, task.space.names, None)
-        return task.space.to_reference(np.array([[number("anchor", value, -1e308, 1e308) for value in values]]))[0]
+        row = [
+            as_column(item, value) if item.categories else number("anchor", value, -1e308, 1e308)
+            for item, value in zip(task.space.inputs, values, strict=True)
+        ]
+        return task.space.to_reference(np.array([row]))[0]
 
     def _interactions(self, task: Task, cross: Cross, residual: Floats, degree: int) -> Outcome:
         """Fit the residual, holding out only runs off the cross: on it the residual is zero by construction."""
@@ -126,9 +132,11 @@ class AnovaPGD(SeparatedRegressor):
         unexplained = HeldOut([-residual[off]])
         estimator, options = self.residual, []
         if estimator in ("none", None):
-            return Outcome([], 0.0, unexplained)
+            return Outcome([], 0.0, unexplained, held_out_rows=off)
         if estimator in ("auto", "polynomial"):
-            couplings = Couplings(task.points, cross.anchor, degree)
+            # It takes a degree of one less than the labels to give each a coupling of its own.
+            labels = max(len(item.categories) for item in task.space.inputs)
+            couplings = Couplings(task.points, cross.anchor, max(degree, min(labels - 1, 6)))
             rows = np.union1d(folds[0].fitted, folds[0].held_out) if folds else off
             options.append(
                 Outcome(
@@ -146,4 +154,5 @@ class AnovaPGD(SeparatedRegressor):
             fit = estimator._solve(replace(task, targets=residual / size, folds=folds, zero=0.0, folds_are_fixed=True))
             held_out = HeldOut([size * errors for errors in fit.held_out.errors])
             options.append(Outcome([scale(train, size) for train in fit.trains], size * fit.offset, held_out))
-        return min(options, key=lambda outcome: outcome.held_out.rmse)
+        rows = np.concatenate([fold.held_out for fold in folds]) if folds else off
+        return replace(min(options, key=lambda outcome: outcome.held_out.rmse), held_out_rows=rows)

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from sepfit.errors import OutlierWarning, listing
-from sepfit.estimators.base import RegressorWithErrorBars
+from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.outputs import Column, FittedOutput
+from sepfit.field import FieldSurrogate
 from sepfit.parameters import number
 from sepfit.solvers.portfolio import Portfolio
 from sepfit.solvers.task import Outcome, Task
@@ -20,7 +21,7 @@ _MOST_OUTLIERS = 3
 _WIDE = 30.0
 
 
-class AutoRegressor(RegressorWithErrorBars):
+class AutoRegressor(SeparatedRegressor):
     """Chooses among and combines sepfit's models, input warps and an output transform, from the runs alone.
 
     Parameters
@@ -59,9 +60,11 @@ class AutoRegressor(RegressorWithErrorBars):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Any, y: Any, skip_failed: bool) -> Self:
-        super()._fit(X, y, skip_failed)
+    def _fit(self, X: Any, y: Any, gradients: Any, field: Any, skip_failed: bool) -> Self:
+        super()._fit(X, y, gradients, field, skip_failed)
         found = self.outliers_ if self.surrogate_.vector_output else [self.outliers_]
+        if isinstance(self.surrogate_, FieldSurrogate):
+            found = [sorted({row for rows in found for row in rows})]
         for name, rows in zip(self.surrogate_.output_names, found, strict=True):
             if rows:
                 place = (
@@ -76,6 +79,11 @@ class AutoRegressor(RegressorWithErrorBars):
     def _solve(self, task: Task) -> Outcome:
         # As part of another model it has to add plain trains.
         return Portfolio(task, may_warp=False).solve()
+
+    def _sketch_column(self, column: Column) -> FittedOutput:
+        """Fit a mode of a field quickly. Only those that then hold much of the error are fitted in full."""
+        outcome = Portfolio(column.task, may_warp=False).sketch()
+        return replace(column.in_units(outcome), notes=(), details={"outliers": []})
 
     def _fit_column(self, column: Column) -> FittedOutput:
         budget = number("time_budget", self.time_budget, 1e-3, math.inf, [None]) or math.inf

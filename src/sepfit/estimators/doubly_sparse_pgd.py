@@ -89,10 +89,12 @@ class DoublySparsePGD(SparsePGD):
             [
                 whole("max_nonzero", item, 1, 1000, [None]) or np.inf
                 for item in per_input("max_nonzero", self.max_nonzero, names, 4)
-            ]
+            ],
+            dtype=np.float64,
         )
+        limits[task.space.is_categorical] = np.inf
         rich = [
-            natural_features(item.basis, measure, item.size)
+            item if item.is_nominal else natural_features(item.basis, measure, item.size)
             for item, measure in zip(
                 features_of(task, choose_bases(task, self.basis, degrees, 8)), task.space.inputs, strict=True
             )

@@ -19,6 +19,8 @@ from sepfit.solvers.objective_search import Recipe, search_objective
 from sepfit.solvers.task import Outcome, Task
 
 MOST_RANK = 32
+# A fit with gradients that is this far off is compared with one without them.
+_SUSPECT = 0.01
 
 
 class FunctionTrainRegressor(SeparatedRegressor):
@@ -67,6 +69,7 @@ class FunctionTrainRegressor(SeparatedRegressor):
     """
 
     method = "function-train"
+    takes_gradients = True
 
     def __init__(
         self,
@@ -98,11 +101,25 @@ class FunctionTrainRegressor(SeparatedRegressor):
         self.n_jobs = n_jobs
 
     def _solve(self, task: Task) -> Outcome:
+        outcome = self._search(task)
+        if task.slopes is not None and outcome.held_out.rmse > _SUSPECT:
+            alone = self._search(replace(task, slopes=None))
+            if outcome.held_out.rmse > 3 * alone.held_out.rmse:
+                raise InputError(
+                    f"gradients disagree with y: the held-out error is {outcome.held_out.rmse:.2g} with them, and "
+                    f"{alone.held_out.rmse:.2g} without. Check their units, signs and the order of their columns."
+                )
+            return min(outcome, alone, key=lambda fit: fit.held_out.rmse * (1.3 if fit is alone else 1))
+        return outcome
+
+    def _search(self, task: Task) -> Outcome:
         names = task.space.names
         families = per_input("basis", self.basis, names, "auto")
         degrees = per_input("degree", self.degree, names, "auto")
         free = [degree == "auto" and isinstance(family, str) for degree, family in zip(degrees, families, strict=True)]
         recipe = self._recipe(len(names), any(free))
+        if recipe.moving and (task.slopes is not None or task.space.has_categories):
+            raise InputError("moving_centres cannot go with gradients or categorical inputs.")
         if recipe.moving:
             families = ["gaussian" if family == "auto" else family for family in families]
             if not any(isinstance(basis, Gaussian) for basis in choose_bases(task, families, degrees, 2)):

@@ -13,10 +13,11 @@ from sepfit.solvers.folds import linear_errors, make_folds
 from sepfit.solvers.tails import runs_wild
 from sepfit.solvers.task import Outcome, Task
 from sepfit.space import Space
-from sepfit.surrogate import Surrogate, Validation
+from sepfit.surrogate import Surrogate
 from sepfit.train import Train, TrainSum
 from sepfit.transform import IDENTITY, OutputTransform
 from sepfit.uncertainty import Uncertainty
+from sepfit.validation import History, Validation
 
 # Choices are made on a sample of at most this many runs. The final fit uses them all.
 SEARCH_RUNS = 5000
@@ -34,6 +35,8 @@ class FittedOutput:
     uncertainty: Uncertainty | None
     notes: tuple[str, ...]
     details: dict[str, Any]
+    values: Floats  # at every run; NaN where it was left out
+    errors: Floats  # the same for the held-out errors
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,9 @@ class Column:
     points: Floats
     values: Floats
     seed: int
-    n_jobs: int | None
-    time_share: float  # of the whole fit's time
+    n_jobs: int | None = None
+    time_share: float = 1.0  # of the whole fit's time
+    slopes: Floats | None = None  # the derivatives by the reference coordinates; NaN where unknown
 
     @cached_property
     def centre_and_spread(self) -> tuple[float, float]:
@@ -78,6 +82,7 @@ class Column:
             self.seed,
             -centre / (spread or 1.0),
             self.n_jobs,
+            slopes=None if self.slopes is None or not spread else snap(self.slopes[self.rows] / spread),
         )
 
     def without(self, rows: Integers) -> "Column":
@@ -89,7 +94,7 @@ class Column:
     def in_units(self, outcome: Outcome) -> FittedOutput:
         """Undo the standardisation."""
         (centre, spread), task, held_out = self.centre_and_spread, self.task, outcome.held_out
-        linear = linear_errors(task.points, task.targets, task.folds)
+        linear = linear_errors(self.space.without_order(task.points), task.targets, task.folds)
         validation = Validation(
             spread * held_out.rmse, spread * linear.rmse, spread, len(task.targets), len(held_out.squares)
         )
@@ -110,7 +115,12 @@ class Column:
         else:
             weight, offset = spread, centre + spread * outcome.offset
             bars = bars and replace(bars, size=bars.size * spread)
-        return FittedOutput(outcome.trains, weight, offset, transform, validation, bars, notes, outcome.details)
+        errors, rows = np.full(len(self.values), np.nan), outcome.held_out_rows
+        errors[self.rows[task.held_out_rows if rows is None else rows]] = spread * np.concatenate(held_out.errors).clip(
+            -1e50, 1e50
+        )
+        parts = transform, validation, bars, notes, outcome.details, self.values, errors
+        return FittedOutput(outcome.trains, weight, offset, *parts)
 
     def _targets(self, rows: Integers) -> Floats:
         centre, spread = self.centre_and_spread
@@ -118,7 +128,7 @@ class Column:
 
 
 def assemble(
-    space: Space, fits: Sequence[FittedOutput], names: tuple[str, ...], vector_output: bool, method: str
+    space: Space, rows: Floats, fits: Sequence[FittedOutput], names: tuple[str, ...], vector_output: bool, method: str
 ) -> Surrogate:
     """Put the outputs together into one model."""
     weights = np.repeat(np.diag([fit.weight for fit in fits]), [len(fit.trains) for fit in fits], axis=0)
@@ -135,4 +145,18 @@ def assemble(
         tuple(fit.transform for fit in fits) if any(fit.transform != IDENTITY for fit in fits) else (),
         tuple(fit.uncertainty for fit in fits if fit.uncertainty),
         tuple(fit.notes for fit in fits),
+        _history(rows, fits),
     )
+
+
+def _history(rows: Floats, fits: Sequence[FittedOutput]) -> History:
+    """Keep the runs that were held out, and others up to a bounded number, in an order of their own."""
+    kept = np.arange(len(rows))
+    if len(rows) > SEARCH_RUNS:
+        # A hash of the inputs picks the others, so that the order of the rows does not matter.
+        draws = np.modf(1e4 * np.abs((rows / (np.abs(rows).max(axis=0) + 1e-300)).sum(axis=1)))[0]
+        held_out = np.any([~np.isnan(fit.errors) for fit in fits], axis=0)
+        kept = np.flatnonzero(held_out | (draws <= np.partition(draws, SEARCH_RUNS)[SEARCH_RUNS]))
+    outputs, errors = (np.column_stack([getattr(fit, name)[kept] for fit in fits]) for name in ("values", "errors"))
+    order = np.lexsort((outputs[:, 0], *rows[kept].T))
+    return History(rows[kept][order], outputs[order], errors[order])

@@ -69,6 +69,8 @@ def _digits_for(value: float, scale: float, digits: int) -> int:
 
 
 def _argument(item: Input, digits: int) -> str:
+    if item.categories:
+        return item.name
     centre, gain = item.map[:2]
     shifted = f"{item.name} - ({item.origin!r})" if item.origin else item.name
     text = f"log({shifted})" if item.logarithmic else item.name

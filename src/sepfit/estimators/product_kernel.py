@@ -3,18 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from sepfit.estimators.base import RegressorWithErrorBars
+from sepfit.estimators.base import SeparatedRegressor
 from sepfit.parameters import choice
-from sepfit.solvers.error_bars import calibrate
+from sepfit.solvers.error_bars import with_error_bars
 from sepfit.solvers.kernel_families import KERNELS
 from sepfit.solvers.kriging import Kriging
 from sepfit.solvers.task import Outcome, Task
 from sepfit.solvers.warps import View
 
 
-class ProductKernelRegressor(RegressorWithErrorBars):
+class ProductKernelRegressor(SeparatedRegressor):
     """Kriging whose kernel is a product of one learned factor for each input.
 
     The model has one mode for each run. Past 3000 runs, 1500 of them carry the modes and all shape their weights.
@@ -55,7 +53,4 @@ class ProductKernelRegressor(RegressorWithErrorBars):
             Kriging.start(name, task, view.bends).screened(task) for name in (KERNELS if kernel == "auto" else [kernel])
         ]
         kriging = min(screened, key=lambda item: item.cost).converged(task)
-        outcome = kriging.outcome(task)
-        errors = np.concatenate(outcome.held_out.errors)
-        bars = calibrate(view, kriging, np.zeros(len(errors)), errors)
-        return replace(outcome, details={"kernel": kriging.family.name}, uncertainty=bars)
+        return replace(with_error_bars(view, kriging), details={"kernel": kriging.family.name})

@@ -146,4 +146,5 @@ class SparsePGD(SeparatedRegressor):
         if self.compact is not None:
             norm = np.sqrt(max(inner(train, train, task.space.inputs), 1e-300))
             train = compact(train, self.compact / norm, task.space.inputs)
-        return Outcome([train], modes.offset, path.held_out, {"n_modes": train.ranks[0] * bool(len(modes)), **details})
+        details["n_modes"] = train.ranks[0] * bool(len(modes))
+        return Outcome([train], modes.offset, path.held_out, details, held_out_rows=task.held_out_rows)

@@ -12,11 +12,11 @@ import numpy as np
 
 from sepfit.errors import InputError, ModelFileError
 from sepfit.io.atomic import replacing
-from sepfit.io.records import from_record, to_record
+from sepfit.io.records import from_record, to_record, upgraded
+from sepfit.limits import MOST_MODEL_BYTES
 from sepfit.surrogate import Surrogate, as_surrogate
 
-FORMAT_VERSION = 1
-MOST_BYTES = 4 << 30
+FORMAT_VERSION = 2
 
 _MANIFEST = "manifest.json"
 _MEMBERS = ("model.json", "numbers.npy", "indices.npy")
@@ -46,8 +46,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     record, numbers, indices = to_record(as_surrogate(model))
     text = json.dumps(record, allow_nan=False, default=np.generic.item).encode()
     members = dict(zip(_MEMBERS, (text, _npy(numbers), _npy(indices)), strict=True))
-    if sum(map(len, members.values())) > MOST_BYTES:
-        raise InputError(f"The model is larger than the limit of {MOST_BYTES >> 30} GiB for a model file.")
+    if sum(map(len, members.values())) > MOST_MODEL_BYTES:
+        raise InputError(f"The model is larger than the limit of {MOST_MODEL_BYTES >> 30} GiB for a model file.")
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
     manifest = json.dumps({"format": "sepfit", "version": FORMAT_VERSION, "sha256": checksums}, indent=1)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -76,9 +76,9 @@ def load(path: str | os.PathLike[str]) -> Surrogate:
     """
     try:
         with zipfile.ZipFile(path) as archive:
-            text, *arrays = _checked_members(archive, path)
+            version, (text, *arrays) = _checked_members(archive, path)
         numbers, indices = (np.load(io.BytesIO(data), allow_pickle=False) for data in arrays)
-        return from_record(json.loads(text), numbers, indices)
+        return from_record(upgraded(json.loads(text), version), numbers, indices)
     except ModelFileError:
         raise
     except FileNotFoundError:
@@ -89,9 +89,9 @@ def load(path: str | os.PathLike[str]) -> Surrogate:
         raise ModelFileError(f"{path} is not a sepfit model file, or it is truncated or damaged ({error}).") from None
 
 
-def _checked_members(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> list[bytes]:
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES + 4096:
-        raise ModelFileError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB for a model file.")
+def _checked_members(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tuple[int, list[bytes]]:
+    if sum(member.file_size for member in archive.infolist()) > MOST_MODEL_BYTES + 4096:
+        raise ModelFileError(f"{path} unpacks to more than the limit of {MOST_MODEL_BYTES >> 30} GiB for a model file.")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != "sepfit" or manifest["version"] < 1:
         raise ValueError("its manifest is of another kind")
@@ -104,7 +104,7 @@ def _checked_members(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> 
     for name, data in zip(_MEMBERS, members, strict=True):
         if hashlib.sha256(data).hexdigest() != manifest["sha256"][name]:
             raise ModelFileError(f"{path} was altered after it was saved: the checksum of {name} does not match.")
-    return members
+    return manifest["version"], members
 
 
 def _npy(array: Any) -> bytes:

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from sepfit._types import Floats, Integers
-from sepfit.bases import Basis, BSpline, Chebyshev, Fourier, Gaussian, Hermite, Kriging, Legendre
+from sepfit.bases import Basis, BSpline, Chebyshev, Fourier, Gaussian, Hermite, Indicator, Kriging, Legendre
 from sepfit.errors import InputError
+from sepfit.field import Field, FieldSurrogate
 from sepfit.measures import Law, NamedLaw, TabulatedLaw
 from sepfit.space import Input, Space
-from sepfit.surrogate import Surrogate, Validation
+from sepfit.surrogate import Surrogate
 from sepfit.train import Block, Core, DenseCore, DiagonalCore, SparseCore, Train, TrainSum
 from sepfit.train.product_kernel import ProductKernel
 from sepfit.transform import OutputTransform
 from sepfit.uncertainty import Uncertainty
+from sepfit.validation import History, Validation
 
 Record = dict[str, Any]
 
@@ -27,9 +29,11 @@ _BASES: dict[str, Any] = {
     "bspline": BSpline,
     "gaussian": Gaussian,
     "kriging": Kriging,
+    "indicator": Indicator,
 }
 _LAWS: dict[str, Any] = {"tabulated": TabulatedLaw, "scipy": NamedLaw}
 _FULL_CORES: dict[str, Any] = {"dense": DenseCore, "diagonal": DiagonalCore}
+_FIELD_ARRAYS = ("mean", "modes", "remainder")
 
 
 def _kind(item: Any, kinds: dict[str, Any]) -> str:
@@ -81,6 +85,13 @@ class _Writer:
             "law": {name: getattr(bars, name) for name in ("size", "noise", "noise_power", "freedom")},
         }
 
+    def history(self, history: History) -> Record:
+        return {name: self.array(getattr(history, name)) for name in ("inputs", "outputs", "errors")}
+
+    def field(self, field: Field) -> Record:
+        arrays = {name: self.array(getattr(field, name)) for name in _FIELD_ARRAYS}
+        return {**arrays, "validation": [asdict(item) for item in field.validation], "labels": field.labels}
+
 
 class _Reader:
     def __init__(self, numbers: Floats, indices: Integers) -> None:
@@ -111,6 +122,11 @@ class _Reader:
         )
         return Uncertainty(kernel, self.array(record["points"]), self.array(record["nuggets"]), **record["law"])
 
+    def field(self, record: Record) -> Field:
+        mean, modes, remainder = (self.array(record[name]) for name in _FIELD_ARRAYS)
+        validation = tuple(Validation(**item) for item in record["validation"])
+        return Field(mean, modes, remainder, validation, tuple(record["labels"]))
+
 
 def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
     """Return the description of a surrogate, and the numbers and indices that it points into."""
@@ -129,16 +145,34 @@ def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
         "notes": surrogate.notes,
         "weights": writer.array(model.weights),
         "offsets": writer.array(model.offsets),
+        "history": surrogate.history and writer.history(surrogate.history),
+        "field": writer.field(surrogate.field) if isinstance(surrogate, FieldSurrogate) else None,
     }
     return record, np.concatenate(writer.pools["f"]), np.concatenate(writer.pools["i"])
+
+
+def upgraded(record: Record, version: int) -> Record:
+    """Return a record of any format version in the newest one."""
+    if version < 2:
+        # Only a declared law can have had a name other than these.
+        inputs = [
+            item | {"categories": [], "declared": item["law"].get("name", "norm") not in ("norm", "lognorm")}
+            for item in record["inputs"]
+        ]
+        record = record | {"inputs": inputs, "history": None, "field": None}
+    return record
 
 
 def from_record(record: Record, numbers: Floats, indices: Integers) -> Surrogate:
     """Undo `to_record`."""
     reader = _Reader(numbers, indices)
     trains = (Train([reader.core(core) for core in train["cores"]], train["order"]) for train in record["trains"])
-    return Surrogate(
-        Space(tuple(Input(**item | {"law": _build(item["law"], _LAWS)}) for item in record["inputs"])),
+    inputs = (
+        Input(**item | {"law": _build(item["law"], _LAWS), "categories": tuple(item["categories"])})
+        for item in record["inputs"]
+    )
+    parts = (
+        Space(tuple(inputs)),
         TrainSum(tuple(trains), reader.array(record["weights"]), reader.array(record["offsets"])),
         tuple(record["output_names"]),
         record["vector_output"],
@@ -147,4 +181,6 @@ def from_record(record: Record, numbers: Floats, indices: Integers) -> Surrogate
         tuple(OutputTransform(**item) for item in record["transforms"]),
         tuple(reader.uncertainty(item) for item in record["uncertainty"]),
         tuple(map(tuple, record["notes"])),
+        record["history"] and History(**{name: reader.array(part) for name, part in record["history"].items()}),
     )
+    return FieldSurrogate(*parts, field=reader.field(record["field"])) if record["field"] else Surrogate(*parts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sepfit._types import Flags, Floats, Integers
-from sepfit.bases import CONSTANT, Basis, BSpline, Chebyshev, Kriging, Legendre
+from sepfit.bases import CONSTANT, Basis, BSpline, Chebyshev, Indicator, Kriging, Legendre
 from sepfit.bases.spans import conversion
 from sepfit.errors import InputError, listing
 from sepfit.solvers.folds import Fold, HeldOut, replicate_groups
@@ -60,12 +60,17 @@ def find_cross(points: Floats, space: Space, anchor: Floats | None) -> Cross:
         raise InputError(
             f"The runs hold no anchored cross: none differs from the anchor in just {listing(bare)}. {_HELP}"
         )
+    for column, item in enumerate(space.inputs):
+        if len(np.unique(points[cross.arm(column), column].round(6))) < len(item.categories):
+            raise InputError(f"The cross lacks some labels of {item.name!r}: each needs a run on its arm. {_HELP}")
     return cross
 
 
 def _interpolating_basis(nodes: Floats, method: str) -> Basis:
     if len(nodes) == 1:
         return CONSTANT
+    if method == "labels":
+        return Indicator(len(nodes))
     if method == "polynomial":
         # Least squares beyond this degree, since interpolation at even nodes would oscillate.
         return Legendre(min(len(nodes) - 1, int(2 * np.sqrt(len(nodes)))))
@@ -85,15 +90,17 @@ def fit_arm(coordinates: Floats, targets: Floats, anchor: float, method: str) ->
     return basis, weights - conversion(CONSTANT, basis)[:, 0] * (basis.values(anchor) @ weights)
 
 
-def fit_arms(points: Floats, targets: Floats, cross: Cross, method: str) -> tuple[Train, float]:
+def fit_arms(points: Floats, targets: Floats, cross: Cross, methods: list[str]) -> tuple[Train, float]:
     """Return the sum of the arms' functions, and the value at the anchor."""
-    arms = [fit_arm(points[cross.arm(k), k], targets[cross.arm(k)], at, method) for k, at in enumerate(cross.anchor)]
+    arms = [
+        fit_arm(points[cross.arm(k), k], targets[cross.arm(k)], at, methods[k]) for k, at in enumerate(cross.anchor)
+    ]
     return additive(*zip(*arms, strict=True)), float(targets[~cross.differs.any(axis=1)].mean())
 
 
-def arm_errors(points: Floats, targets: Floats, cross: Cross, method: str) -> Floats:
-    """Return the error at each run of an arm when it is left out; at an arm's ends only if it has no others."""
-    errors = []
+def arm_errors(points: Floats, targets: Floats, cross: Cross, methods: list[str]) -> tuple[Floats, Integers]:
+    """Return the errors at runs of the arms when each is left out, and those runs; at ends only if need be."""
+    errors, rows = [], []
     level = targets[~cross.differs.any(axis=1)].mean()
     for column, at in enumerate(cross.anchor):
         x, y = points[cross.arm(column), column], targets[cross.arm(column)]
@@ -101,9 +108,10 @@ def arm_errors(points: Floats, targets: Floats, cross: Cross, method: str) -> Fl
         inner = away[(x[away] > x.min()) & (x[away] < x.max())]
         for row in (inner if len(inner) else away)[:: len(away) // 20 + 1]:
             others = np.abs(x - x[row]) > _SAME
-            basis, weights = fit_arm(x[others], y[others], at, method)
+            basis, weights = fit_arm(x[others], y[others], at, methods[column].replace("labels", "linear"))
             errors.append(level + (basis.values(x[row]) @ weights)[0] - y[row])
-    return np.array(errors)
+            rows.append(np.flatnonzero(cross.arm(column))[row])
+    return np.array(errors), np.array(rows)
 
 
 class Couplings:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import helmert, solve_triangular
 
 from sepfit._types import Floats
-from sepfit.bases import CONSTANT, Basis, Fourier, Hermite, Legendre
+from sepfit.bases import CONSTANT, Basis, Fourier, Hermite, Indicator, Legendre
 from sepfit.bases.base import shared_rule
 from sepfit.bases.polynomial import Polynomial
 from sepfit.measures import UNIFORM, Measure, Rule
@@ -44,6 +44,11 @@ class Features:
     def size(self) -> int:
         """The number of features."""
         return self.mixing.shape[1]
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether the features are contrasts of categories, of which none is smoother than another."""
+        return isinstance(self.basis, Indicator)
 
     def values(self, points: Floats) -> Floats:
         """Return the features' values, of shape (points, size)."""
@@ -107,6 +112,8 @@ def input_features(
     basis: Basis, item: Input, points: Floats, shapes: Callable[[Floats], Floats] | None = None
 ) -> Features:
     """Return an input's graded features, no more of them than it has distinct values."""
+    if (count := len(item.categories)) > 1:
+        return Features(Indicator(count), np.sqrt(count) * helmert(count, full=True).T)
     graded = graded_features(basis, item, not item.is_normal, shapes)
     return Features(basis, graded.mixing[:, : len(np.unique(points.round(7)))])
 
@@ -129,6 +136,6 @@ def natural_features(basis: Basis, measure: Measure, size: int) -> Features:
 
 
 def feature_columns(features: Sequence[Features], points: Floats) -> Floats:
-    """Return a column of ones for the offset, then every input's features."""
+    """Return a column of ones, then every input's features."""
     columns = [item.values(column) for item, column in zip(features, points.T, strict=True)]
     return np.hstack([np.ones((len(points), 1)), *columns])

@@ -51,7 +51,7 @@ class Method:
 
     def features_up_to(self, degree: int, runs: Runs) -> Flags:
         """Return the features that a mode may use while the adaptive degree stands here."""
-        limits = np.where(self.sparse, runs.sizes, np.minimum(runs.sizes, degree + 1))
+        limits = np.where(self.sparse | runs.nominal, runs.sizes, np.minimum(runs.sizes, degree + 1))
         return np.arange(runs.sizes.max()) < limits[:, None]
 
     def candidates(self, enrichment: Enrichment, start: Floats, active: Flags) -> Iterator[Modes]:
@@ -136,7 +136,7 @@ def greedy_path(task: Task, split: Split, method: Method) -> Path:
     """Run the paper's algorithm, with the modal adaptivity strategy, and stop where validation is best."""
     path = best = Path.empty(task, split, method)
     runs, rng = split.runs, task.rng()
-    degree, top = 1, int(runs.sizes[~method.sparse].max(initial=1)) - 1
+    degree, top = 1, int(runs.sizes[~method.sparse & ~runs.nominal].max(initial=1)) - 1
     unexplained, misses = np.mean((runs.targets - path.models[-1].offset) ** 2), 0
     while len(path.penalties) < method.max_modes and misses < _PATIENCE and unexplained > 1e-18:
         longer = enrich(path, split, method, method.features_up_to(degree, runs), 1, rng)

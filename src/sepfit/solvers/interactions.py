@@ -23,26 +23,31 @@ def pair_strengths(runs: Runs, residual: Floats) -> Floats:
     features = root * runs.columns(rows) * exists
     owner = np.repeat(np.arange(count), _DEGREES)
     allowed = (owner[:, None] < owner) & exists[:, None] & exists
-    norms = np.maximum((features**2).T @ features**2, 1e-12)
+    # A product's derivative is zero unless it is by one of its two inputs: the two shares add up to 1 or 0.
+    shares = np.full((1, len(owner)), 0.5)
+    if runs.derived_by is not None:
+        shares = np.where(runs.derived_by[:, None] < 0, 0.5, runs.derived_by[:, None] == owner)
+    norms = np.maximum(_both_ways((features**2 * shares).T @ features**2), 1e-12)
     # Low degrees are likelier, so the others must show more.
     handicap = 2.0 * np.add.outer(*[np.tile(degrees - 1, count)] * 2)
     threshold = 2 * np.log(max(count * (count - 1) / 2, 1)) + 4
 
     # The main effects were fitted without the pairs, so let their low degrees move again.
-    known = root * np.column_stack([root, features[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]])
+    low = (features * (shares > 0))[:, exists & (np.tile(degrees, count) <= n_runs // (3 * count))]
+    known = root * np.column_stack([root * runs.columns(np.array([runs.offset_row])), low])
     span = np.linalg.qr(known)[0]
     residual = residual - span @ (span.T @ residual)
-    chosen, terms = [], []
+    chosen, terms, shared = [], [], (features * shares).T
     for _ in range(min(_MOST_TERMS + count, (n_runs - span.shape[1]) // 4)):
         variance = residual @ residual / (n_runs - span.shape[1])
         if variance < 1e-24:
             break
-        scores = ((features.T * residual) @ features) ** 2 / (norms * variance) - handicap
+        scores = _both_ways((shared * residual) @ features) ** 2 / (norms * variance) - handicap
         first, second = np.unravel_index(np.argmax(np.where(allowed, scores, -np.inf)), scores.shape)
         if not allowed[first, second] or scores[first, second] < threshold:
             break
         allowed[first, second] = False
-        term = features[:, first] * features[:, second]
+        term = features[:, first] * features[:, second] * (shares[:, first] + shares[:, second])
         term = term - span @ (span.T @ term)
         if (length := np.linalg.norm(term)) > 1e-6 * np.sqrt(norms[first, second]):
             span = np.column_stack([span, term / length])
@@ -53,6 +58,10 @@ def pair_strengths(runs: Runs, residual: Floats) -> Floats:
     for (first, second), size in zip(chosen, terms, strict=True):
         strengths[first, second] = strengths[second, first] = size
     return strengths.reshape(count, _DEGREES, count, _DEGREES)
+
+
+def _both_ways(matrix: Floats) -> Floats:
+    return matrix + matrix.T
 
 
 def crossing_sums(links: Floats | Flags) -> Floats:

@@ -52,6 +52,8 @@ class Refinement:
         prior, sizes = self._first_prior(modes), 10 * modes.amplitudes**2 + 1
         mean = np.concatenate([(factors * held).ravel(), 0 * sizes, [modes.offset]])
         unexplained = np.mean(self.runs.misfit(modes.predict(self.runs)) ** 2)
+        contrasts = self.runs.contrasts(factors.shape[2])
+        prior.level(contrasts)
         iterate, cost = Iterate(modes.vector, max(noise or 0.3 * unexplained, 1e-14)), np.inf
         for _ in range(steps // 2):
             variance = np.concatenate(
@@ -61,9 +63,10 @@ class Refinement:
             step = Step(wiring, self.runs, mean, variance, iterate)
             step.descend()
             evidence, before = step.weigh(), cost
-            prior.learn(
-                *(array[: factors.size].reshape(factors.shape).swapaxes(0, 1)[:, :, None] for array in evidence[:2])
+            squares, determined = (
+                array[: factors.size].reshape(factors.shape).swapaxes(0, 1)[:, :, None] for array in evidence[:2]
             )
+            prior.learn(squares, determined, contrasts)
             cost = evidence.cost
             if abs(before - cost) < 2e-3 * len(self.runs):
                 break

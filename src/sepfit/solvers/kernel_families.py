@@ -45,6 +45,10 @@ class KernelFamily:
             self.projections[k, : item.size] = np.linalg.pinv(item.values(points))
         self.distances = np.abs(np.array(coordinates)[:, :, None] - np.array(coordinates)[:, None])
         self.constant, self.linear = (self._diagonal(np.arange(width) == place) for place in (0, 1))
+        # Any two categories are equally far apart, so both their linear and curved parts are these.
+        self.nominal = np.array([item.is_nominal for item in self.features])
+        contrasts = self._diagonal((np.arange(width) > 0) / np.maximum(self.exists.sum(axis=1, keepdims=True) - 1, 1))
+        self.linear[self.nominal] = contrasts[self.nominal]
 
     def start(self) -> Floats:
         """Return the parameters that a search starts from."""
@@ -55,6 +59,7 @@ class KernelFamily:
         """Return each factor's matrix, and its derivatives by the factor's three parameters."""
         linear, curved, length = np.exp(parameters).T[:, :, None, None]
         shape, slope = self._curved(length)
+        shape[self.nominal], slope[self.nominal] = self.linear[self.nominal], 0.0
         total = 1 + linear + curved
         matrix = (self.constant + linear * self.linear + curved * shape) / total
         return matrix, np.stack(

@@ -11,9 +11,10 @@ from scipy.optimize import minimize
 from sepfit._kernels.product_kernel import covariance_gradient
 from sepfit._types import Floats, Integers
 from sepfit.solvers.folds import HeldOut
+from sepfit.solvers.jobs import run_jobs
 from sepfit.solvers.kernel_families import KernelFamily
 from sepfit.solvers.runs import Runs
-from sepfit.solvers.task import Outcome, Task, progress, run_jobs
+from sepfit.solvers.task import Outcome, Task, progress
 from sepfit.solvers.warps import View
 from sepfit.train.product_kernel import ProductKernel, covariances
 

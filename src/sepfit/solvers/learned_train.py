@@ -74,6 +74,8 @@ class LearnedTrain:
         other = copy.deepcopy(self)
         other.iterate.noise = noise or self.iterate.noise
         other.cost, calm, wiring = np.inf, 0, self.wiring(runs)
+        contrasts = runs.contrasts(self.mean.shape[3])[self.order]
+        other.prior.level(contrasts)
         for _ in range(steps // 2):
             mean, variance = other.gaussian_prior()
             if self.prior.constants.any():  # main effects alone are linear, and need one step
@@ -81,7 +83,9 @@ class LearnedTrain:
             step = Step(wiring, runs, mean, variance, other.iterate)
             step.descend()
             squares, determined, cost = step.weigh()
-            other.prior.learn(squares[:-1].reshape(self.mean.shape), determined[:-1].reshape(self.mean.shape))
+            other.prior.learn(
+                squares[:-1].reshape(self.mean.shape), determined[:-1].reshape(self.mean.shape), contrasts
+            )
             calm = calm + 1 if abs(cost - other.cost) < 1e-3 * min(len(runs), 1000) else 0
             other.cost = cost
             if calm == 2:
@@ -173,7 +177,7 @@ class LearnedTrain:
             sizes[core],
             firsts,
         ]
-        offset = [0, nodes[-1, -1], 0, 1, self.mean.size]
+        offset = [0, nodes[-1, -1], runs.offset_row, 1, self.mean.size]
         return Wiring(np.vstack([np.column_stack(edges), offset]).astype(np.uint32), int(nodes[-1, -1]) + 1)
 
     def to_train(self, sizes: Sequence[int]) -> tuple[Train, float]:

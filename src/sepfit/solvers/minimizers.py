@@ -73,7 +73,7 @@ def als(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
     vector, edges = objective.start.copy(), objective.wiring.edges[:-2].astype(np.int64)
     counts = [sum(len(block.rows) for block in core.blocks) for core in objective.train.cores]
     cores = [_CoreEdges(part, runs) for part in np.split(edges, np.cumsum(counts)[:-1]) if len(part)]
-    value, size = np.inf, objective.size
+    value, size, has_offset = np.inf, objective.size, runs.columns(np.array([runs.offset_row]))[:, 0]
     for _ in range(100 if cores else 0):
         left, right = np.zeros((2, objective.wiring.n_nodes, len(runs)))
         left[0], right[-2] = 1.0, 1.0
@@ -81,9 +81,10 @@ def als(objective: Objective, runs: Runs, rng: np.random.Generator) -> Floats:
             core.pull(vector, right)
         curvature = np.maximum(objective.penalty_terms(vector)[2], _LEAST_CURVATURE / objective.scales**2)
         for core in cores:
-            vector[core.places] = core.solve(left, right, runs.targets - vector[size + 1], curvature[core.places])
+            targets = runs.targets - vector[size + 1] * has_offset
+            vector[core.places] = core.solve(left, right, targets, curvature[core.places])
             core.push(vector, left)
-        vector[size + 1] = np.mean(runs.targets - left[-2])
+        vector[size + 1] = np.average(runs.targets - left[-2], weights=has_offset)
         before, value = value, objective.value_gradient(vector, runs)[0]
         if value > (1 - 1e-4) * before:
             break

@@ -8,10 +8,11 @@ import numpy as np
 from sepfit.solvers.features import Features, in_bases
 from sepfit.solvers.folds import HeldOut
 from sepfit.solvers.growth import ADDITIVE, FIRST_GROWTH, FIRST_INTERACTIONS, LINEAR, Growth, fit_main_effects
+from sepfit.solvers.jobs import run_jobs
 from sepfit.solvers.learned_train import LearnedTrain
 from sepfit.solvers.many_runs import polish
 from sepfit.solvers.objective import Fit
-from sepfit.solvers.task import Outcome, Task, progress, run_jobs
+from sepfit.solvers.task import Outcome, Task, progress
 from sepfit.train import Train, round_train, scale
 
 _MOST_STAGES = 12
@@ -136,7 +137,7 @@ class _Search:
         features = [
             item.first(size) if cut else item for item, size, cut in zip(self.features, sizes, trim, strict=True)
         ]
-        if len(task.targets) > len(self.runs):
+        if task.is_sampled:
             fit = polish(fit, task.tabulate(features), task.rng())
         train, offset = fit.to_train([item.size for item in features])
         if may_round:
@@ -187,9 +188,7 @@ def average_trains(task: Task, features: Sequence[Features]) -> Outcome:
     chosen, fits = search.best(Growth())
     runs, trim = search.runs, [True] * len(features)
     close = [
-        fit
-        for fit in fits
-        if fit.cost <= fits[0].cost + 0.2 * len(runs) and (len(task.targets) == len(runs) or fit is fits[0])
+        fit for fit in fits if fit.cost <= fits[0].cost + 0.2 * len(runs) and (not task.is_sampled or fit is fits[0])
     ]
     trains, offsets = zip(*(search.finish(fit, chosen.held_out.rmse, trim, True) for fit in close), strict=True)
     errors, final = chosen.held_out.errors, fits[0].linearised_error(runs)

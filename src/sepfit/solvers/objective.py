@@ -64,7 +64,7 @@ class Objective:
         self.free: Flags = np.arange(self.size + 2) != self.size
         edges = self.graph.edges.copy()
         edges[:, 2] = np.repeat(starts[self.graph.bases[:, 1]], self.graph.bases[:, 3])[edges[:, 2]]
-        edges[-2:, 2] = 0
+        edges[-2:, 2] = 0, starts[0] - 1
         self.wiring = Wiring(edges, self.graph.n_nodes)
 
     @cached_property

@@ -13,11 +13,12 @@ from sepfit.solvers.features import Features, in_bases
 from sepfit.solvers.folds import HeldOut
 from sepfit.solvers.group_sparsity import at_penalty_minimum, without_noise
 from sepfit.solvers.growth import fit_main_effects, interaction_order
+from sepfit.solvers.jobs import run_jobs
 from sepfit.solvers.minimizers import MINIMIZERS
 from sepfit.solvers.moving_kernels import MovingObjective, release_centres
 from sepfit.solvers.objective import Fit, Objective, Penalty
 from sepfit.solvers.runs import Runs
-from sepfit.solvers.task import Outcome, Split, Task, progress, run_jobs
+from sepfit.solvers.task import Outcome, Split, Task, progress
 from sepfit.train import DenseCore, Train, inner, round_train
 
 _DEGREES = (2, 3, 4, 6, 8, 11, 15)
@@ -163,7 +164,7 @@ class _Search:
         train, tolerance = trial.dense[-1].train, self.recipe.round_tolerance
         if tolerance is None:
             runs = self.tabulated(trial.setting.degree)[1].runs
-            unexplained = np.std(runs.targets - trial.dense[-1].predict(runs))
+            unexplained = np.std(runs.misfit(trial.dense[-1].predict(runs)))
             tolerance = 0.3 * np.sqrt(trial.held_out.rmse * unexplained) + 1e-12
         return round_train(train, tolerance / max(np.sqrt(inner(train, train)), 1.0))
 
@@ -231,9 +232,9 @@ def search_objective(task: Task, features_at: Callable[[int], list[Features]], r
     best = search.best()
     if recipe.ranks is None and not (recipe.group or recipe.moving):
         best = replace(best, final=[Fit(search.rounded(best), best.final[-1].offset)])
-    features, split = search.tabulated(best.setting.degree)
+    features = search.tabulated(best.setting.degree)[0]
     fit = best.final[-1]
-    if len(task.targets) > len(split.runs):
+    if task.is_sampled:
         start = best.dense[-1] if recipe.group or recipe.moving else fit
         setting = replace(best.setting, ranks=start.train.ranks[1:-1])
         # A Jacobian of all the runs would not fit in memory.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sepfit.errors import listing
-from sepfit.solvers.error_bars import calibrate
+from sepfit.solvers.error_bars import calibrate, with_error_bars
 from sepfit.solvers.features import degree_ceiling, in_bases
 from sepfit.solvers.greedy import Method
 from sepfit.solvers.kernel_families import KERNELS
@@ -55,6 +55,10 @@ class Portfolio:
             if surprises[worst] < max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]):
                 return None
         return worst
+
+    def sketch(self) -> Outcome:
+        """Return the first kriging fit on the plain scale, with its error bars."""
+        return with_error_bars(self.views[0], self.pilots[0])
 
     def solve(self) -> Outcome:
         """Fit the candidates that still have a chance, and return their best blend."""

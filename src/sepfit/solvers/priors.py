@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sepfit._types import Floats
+from sepfit._types import Flags, Floats
 
 # The expected ratio of the variances of neighbouring degrees.
 DECAY = 0.15
@@ -45,7 +45,13 @@ class Prior:
         varying = self.entries[..., None] * self.spectrum[:, None, None, :]
         return np.concatenate([self.constants[..., None], varying], axis=3)
 
-    def learn(self, squares: Floats, determined: Floats) -> None:
+    def level(self, contrasts: Flags) -> None:
+        """Give all the contrasts of a categorical input one factor, since its labels have no order."""
+        if contrasts.any():
+            shared = (self.spectrum * contrasts).sum(axis=1) / np.maximum(contrasts.sum(axis=1), 1)
+            self.spectrum = np.where(contrasts, shared[:, None], self.spectrum)
+
+    def learn(self, squares: Floats, determined: Floats, contrasts: Flags) -> None:
         """Apply MacKay's update to each factor, drawn towards its neighbours where the runs say little."""
         self.constants = self.constants * _bounded((squares[..., 0] + _PULL) / (determined[..., 0] + _PULL))
         squares, determined = squares[..., 1:], determined[..., 1:]
@@ -53,6 +59,9 @@ class Prior:
             self.spectrum = self.spectrum * _bounded((squares.sum() + _TINY) / (determined.sum() + _TINY))
             return
         change = self._spectrum_change(squares.sum(axis=(1, 2)), determined.sum(axis=(1, 2)))
+        if contrasts.any():
+            pooled = _bounded((squares.sum(axis=(1, 2, 3)) + _TINY) / (determined.sum(axis=(1, 2, 3)) + _TINY))
+            change = np.where(contrasts, pooled[:, None], change)
         self.spectrum = self.spectrum * change
         self.entries = self.entries * self._entry_change(
             (squares / change[:, None, None]).sum(axis=3), determined.sum(axis=3)

@@ -7,10 +7,11 @@ import numpy as np
 
 from sepfit._types import Flags, Floats
 from sepfit.solvers.greedy import Method, Path, enrich
+from sepfit.solvers.jobs import run_jobs
 from sepfit.solvers.joint import Refined, Refinement
 from sepfit.solvers.modes import Enrichment, Modes
 from sepfit.solvers.runs import Runs
-from sepfit.solvers.task import Split, Task, progress, run_jobs
+from sepfit.solvers.task import Split, Task, progress
 
 _TRIES = 12
 _EXACT = 1e-6

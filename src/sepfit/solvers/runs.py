@@ -1,7 +1,7 @@
 """Runs with their features laid out for the kernels, and models evaluated on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,19 +10,25 @@ from sepfit._kernels import graph as kernels
 from sepfit._kernels.lanes import WIDTH
 from sepfit._kernels.runtime import over_ranges
 from sepfit._kernels.tables import aligned_zeros, count_blocks, from_blocks, to_blocks
-from sepfit._types import Floats, Integers
+from sepfit._types import Flags, Floats, Integers
 from sepfit.solvers.features import Features, feature_columns
 from sepfit.train.graph import coefficient_places
 
 # Blocks that are tabulated, or summed into one partial gradient, at a time.
 _CHUNK = 128
+# What a fit leaves unexplained has slopes of a few times its size, so derivatives count for less than values.
+_SLOPE_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
     """Targets, and the value of every feature at every run.
 
-    Table row 0 multiplies the offset. The features of input ``k`` start at row ``starts[k]``.
+    Table row 0 holds ones, and the features of input ``k`` start at row ``starts[k]``. The row before the first
+    of those multiplies the offset.
+
+    A measured derivative is one more run, after those with values. A train is linear in each core, so its
+    derivative is its value with one input's features replaced by their slopes, and without the offset.
     """
 
     tables: Floats
@@ -30,6 +36,8 @@ class Runs:
     starts: Integers
     points: Floats
     weights: Floats  # what each run's error is multiplied by
+    nominal: Flags  # the inputs whose features are contrasts of categories
+    derived_by: Integers | None = None  # for each run, the input of its derivative, or -1 for a value
 
     @classmethod
     def tabulate(
@@ -41,7 +49,21 @@ class Runs:
         for block in range(0, len(tables), _CHUNK):
             rows = points[block * WIDTH : (block + _CHUNK) * WIDTH]
             tables[block : block + _CHUNK] = to_blocks(feature_columns(features, rows))
-        return cls(tables, targets, starts, points, np.ones(len(points)) if weights is None else weights)
+        nominal = np.array([item.is_nominal for item in features])
+        return cls(tables, targets, starts, points, np.ones(len(points)) if weights is None else weights, nominal)
+
+    def with_slopes(self, features: Sequence[Features], slopes: Floats) -> "Runs":
+        """Add the derivatives by the reference coordinates that are not NaN."""
+        inputs, rows = np.nonzero(~np.isnan(slopes.T))
+        every, derived_by = np.append(np.arange(len(self)), rows), np.append(np.full(len(self), -1), inputs)
+        columns, starts = np.insert(from_blocks(self.tables, len(self))[every], 1, derived_by < 0, 1), self.starts + 1
+        for k, item in enumerate(features):
+            own = item.basis.derivatives(self.points[rows[inputs == k], k]) @ item.mixing
+            columns[derived_by == k, starts[k] : starts[k + 1]] = _SLOPE_WEIGHT * own
+        targets = np.append(self.targets, _SLOPE_WEIGHT * slopes[rows, inputs])
+        return Runs(
+            to_blocks(columns), targets, starts, self.points[every], self.weights[every], self.nominal, derived_by
+        )
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -50,6 +72,15 @@ class Runs:
     def sizes(self) -> Integers:
         """The number of features of each input."""
         return np.diff(self.starts)
+
+    @property
+    def offset_row(self) -> int:
+        """The table row that multiplies the offset."""
+        return int(self.starts[0]) - 1
+
+    def contrasts(self, width: int) -> Flags:
+        """Flag the contrasts of categories, by (input, feature - 1)."""
+        return self.nominal[:, None] & (np.arange(1, width) < self.sizes[:, None])
 
     def misfit(self, values: Floats) -> Floats:
         """Return the targets less a model's values, weighted."""
@@ -61,18 +92,21 @@ class Runs:
 
     def take(self, rows: Integers) -> "Runs":
         """Return some of the runs."""
-        return Runs(
-            to_blocks(self.tables[rows // WIDTH, :, rows % WIDTH]),
-            self.targets[rows],
-            self.starts,
-            self.points[rows],
-            self.weights[rows],
-        )
+        return self._part(to_blocks(self.tables[rows // WIDTH, :, rows % WIDTH]), rows)
 
     def blocks(self, start: int, stop: int) -> "Runs":
         """Return the runs of some blocks, without a copy."""
-        rows = slice(start * WIDTH, stop * WIDTH)
-        return Runs(self.tables[start:stop], self.targets[rows], self.starts, self.points[rows], self.weights[rows])
+        return self._part(self.tables[start:stop], slice(start * WIDTH, stop * WIDTH))
+
+    def _part(self, tables: Floats, rows: Integers | slice) -> "Runs":
+        return replace(
+            self,
+            tables=tables,
+            targets=self.targets[rows],
+            points=self.points[rows],
+            weights=self.weights[rows],
+            derived_by=None if self.derived_by is None else self.derived_by[rows],
+        )
 
     @cached_property
     def is_weighted(self) -> bool:

@@ -15,7 +15,7 @@ def runs_wild(task: Task, outcome: Outcome) -> bool:
 
     Several inputs in their tails at once multiply their end slopes, and a few hundred runs may hold no such case.
     """
-    has_tails = np.array([item.law.name != "uniform" for item in task.space.inputs])
+    has_tails = np.array([item.law.name != "uniform" and not item.categories for item in task.space.inputs])
     if not has_tails.any() or outcome.held_out.rmse < _PRECISE:
         return False
     rng = task.rng(3)

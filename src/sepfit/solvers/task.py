@@ -3,14 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
 from sepfit._types import Floats, Integers
 from sepfit.solvers.features import Features
@@ -20,8 +17,6 @@ from sepfit.space import Space
 from sepfit.train import Train
 from sepfit.transform import IDENTITY, OutputTransform
 from sepfit.uncertainty import Uncertainty
-
-Result = TypeVar("Result")
 
 progress = logging.getLogger("sepfit")
 
@@ -40,6 +35,7 @@ class Task:
     folds_are_fixed: bool = False  # whether a method may not make folds of its own
     weights: Floats | None = None  # what each run's error is multiplied by
     deadline: float = math.inf  # the time after which a search settles for what it has
+    slopes: Floats | None = None  # the targets' derivatives by the reference coordinates; NaN where unknown
 
     @property
     def is_late(self) -> bool:
@@ -51,18 +47,29 @@ class Task:
         """The rows that the folds hold out, fold after fold."""
         return np.concatenate([fold.held_out for fold in self.folds])
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the folds cover only some of the runs."""
+        return len(self.folds[0].fitted) + len(self.folds[0].held_out) < len(self.targets)
+
     def weights_at(self, rows: Integers | slice) -> Floats:
         """Return the weights of some runs; ones where the task has none."""
         return np.ones_like(self.targets[rows]) if self.weights is None else self.weights[rows]
 
     def tabulate(self, features: Sequence[Features], rows: Integers | slice = slice(None)) -> Runs:
         """Evaluate features at some of the runs, by default all."""
-        return Runs.tabulate(features, self.points[rows], self.targets[rows], self.weights_at(rows))
+        runs = Runs.tabulate(features, self.points[rows], self.targets[rows], self.weights_at(rows))
+        return runs if self.slopes is None else runs.with_slopes(features, self.slopes[rows])
 
     def split(self, features: Sequence[Features]) -> "Split":
         """Tabulate the runs that the folds cover, and each fold's two parts."""
         rows = np.union1d(self.folds[0].fitted, self.folds[0].held_out)
         runs = self.tabulate(features, rows)
+        if self.slopes is not None:
+            # A held-out run gives up its derivatives too, and is judged by its value alone.
+            held_out = [self.tabulate(features, fold.held_out) for fold in self.folds]
+            values = [part.take(np.arange(len(fold.held_out))) for part, fold in zip(held_out, self.folds, strict=True)]
+            return Split(runs, [self.tabulate(features, fold.fitted) for fold in self.folds], values)
         fitted = [runs.take(np.searchsorted(rows, fold.fitted)) for fold in self.folds]
         return Split(runs, fitted, [runs.take(np.searchsorted(rows, fold.held_out)) for fold in self.folds])
 
@@ -95,25 +102,4 @@ class Outcome:
     transform: OutputTransform = IDENTITY
     uncertainty: Uncertainty | None = None
     notes: tuple[str, ...] = ()
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
-
-    return ThreadpoolController()
-
-
-def _with_one_blas_thread(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    # The matrices are small, and a threaded BLAS would round differently from machine to machine.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        return function(*arguments)
-
-
-def run_jobs(function: Callable[..., Result], jobs: Iterable[tuple[Any, ...]], n_jobs: int | None) -> Iterator[Result]:
-    """Yield ``function(*job)`` for each job in order, through joblib where there is more than one."""
-    jobs = list(jobs)
-    if len(jobs) < 2 or effective_n_jobs(n_jobs) == 1:
-        return (_with_one_blas_thread(function, job) for job in jobs)
-    parallel = Parallel(n_jobs, return_as="generator", max_nbytes=None)
-    return parallel(delayed(_with_one_blas_thread)(function, job) for job in jobs)
+    held_out_rows: Integers | None = None  # the run of each held-out error, if not by the task's folds

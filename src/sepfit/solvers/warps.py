@@ -156,7 +156,7 @@ def find_view(task: Task) -> View | None:
     effects, chance = additive.cores[:, 0, 1], additive.iterate.noise / len(rows)
     bends = tuple(
         0.0
-        if item.is_normal or part.size < 3
+        if item.is_normal or item.categories or part.size < 3
         else _straightening_bend(column, part.values(column) @ effect[: part.size], chance)
         for item, part, column, effect in zip(task.space.inputs, features, runs.points.T, effects, strict=True)
     )

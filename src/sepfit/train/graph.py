@@ -1,7 +1,8 @@
 """Lowering chains of cores to the graph that the kernels run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Graph:
     n_nodes: int
     n_outputs: int
     n_coefficients: int
+    tables: tuple[tuple[int, Basis], ...]  # the input and the basis behind each row of ``bases``
 
     def evaluate(self, maps: Floats, x: Floats) -> tuple[Floats, bool]:
         """Return the outputs at contiguous rows, and whether any input is out of range or not a number."""
@@ -44,20 +46,48 @@ class Graph:
 
     def gradient(self, maps: Floats, x: Floats) -> Floats:
         """Return the last output's derivatives by the reference coordinates, of the shape of ``x``."""
-        input_of_row = np.repeat(self.bases[:, 1], self.bases[:, 3])
-        slots = input_of_row[coefficient_places(self.edges, 2)]
-        chunk = WIDTH * count_blocks(CHUNK_NUMBERS // len(input_of_row) // 8 + 1)
-        out = np.empty(x.shape)
+        return self._in_chunks(lambda rows: self.by_input(*self.tabulate(maps, x[rows])), x.shape)
+
+    def swaps(self, maps: Floats, x: Floats, others: Floats) -> Floats:
+        """Return how the last output changes when one input at a time takes its value from other rows."""
+
+        def changes(rows: slice) -> Floats:
+            tables = self.tabulate(maps, x[rows])[0]
+            return self.by_input(tables, self.tabulate(maps, others[rows])[0] - tables)
+
+        return self._in_chunks(changes, x.shape)
+
+    def tabulate(self, maps: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Return the values and the slopes of the bases, each as (blocks, rows, WIDTH)."""
+        return tabulate(maps, self.bases, self.numbers, x)
+
+    def by_input(self, tables: Floats, probes: Floats) -> Floats:
+        """Return, for each input, the last output with that input's table rows taken from the probes.
+
+        A train is linear in each core, so one sweep each way serves all inputs. The probes of a constant must be zero.
+        """
+        sums = np.zeros((self.input_of_row.max() + 1, len(tables) * WIDTH))
+        kernels.jacobian(self.edges, self.n_nodes, self.numbers, tables, probes, self._slots, self.numbers, sums)
+        return sums.T
+
+    @cached_property
+    def input_of_row(self) -> Integers:
+        """The input that each table row reads."""
+        return np.repeat(self.bases[:, 1], self.bases[:, 3])
+
+    @cached_property
+    def _slots(self) -> Integers:
+        return self.input_of_row[coefficient_places(self.edges, 2)]
+
+    def _in_chunks(self, task: Callable[[slice], Floats], shape: tuple[int, ...]) -> Floats:
+        chunk, out = WIDTH * count_blocks(CHUNK_NUMBERS // len(self.input_of_row) // 8 + 1), np.empty(shape)
 
         def run(start: int, stop: int) -> None:
             for first in range(start, stop, chunk):
-                rows = x[first : min(first + chunk, stop)]
-                tables, slopes = tabulate(maps, self.bases, self.numbers, rows)
-                sums = np.zeros((x.shape[1], len(tables) * WIDTH))
-                kernels.jacobian(self.edges, self.n_nodes, self.numbers, tables, slopes, slots, self.numbers, sums)
-                out[first : first + len(rows)] = sums[:, : len(rows)].T
+                rows = slice(first, min(first + chunk, stop))
+                out[rows] = task(rows)[: rows.stop - first]
 
-        over_ranges(run, len(x), 3 * self.n_coefficients)
+        over_ranges(run, len(out), 3 * self.n_coefficients)
         return out
 
 
@@ -122,4 +152,6 @@ def lower(chains: Sequence[Chain], n_inputs: int, weights: Floats, offsets: Floa
     n_coefficients = sum(map(len, coefficients))
     bases, numbers = pack_bases([(column, basis.code) for column, basis in table_rows], n_coefficients)
     numbers = np.concatenate([*coefficients, numbers])
-    return Graph(bases, numbers, pack_edges(groups), n_nodes + len(offsets), len(offsets), n_coefficients)
+    return Graph(
+        bases, numbers, pack_edges(groups), n_nodes + len(offsets), len(offsets), n_coefficients, tuple(table_rows)
+    )

@@ -1,75 +1,92 @@
-"""Exact means, inner products and covariances, by contraction along the chain."""
+"""Exact means, inner products and shares of variance, by contraction along the chain."""
 
-from typing import Any
+from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
 from sepfit._types import Floats
-from sepfit.measures import Measure
-from sepfit.train.cores import Core, DiagonalCore
-from sepfit.train.rounding import Measures, align, measure_of
+from sepfit.train.expansion import Expanded, expand, mirrored, push_pair, running_means
+from sepfit.train.rounding import Measures, align
 from sepfit.train.train import Train
 
 
-def pull_mean(core: Core, vector: Floats, measure: Measure) -> Floats:
-    """Return ``E[core] @ vector``."""
-    result = np.zeros(core.shape[0])
-    for block in core.blocks:
-        np.add.at(result, block.rows, block.coefficients @ block.basis.mean(measure) * vector[block.columns])
-    return result
+class Pair:
+    """Two trains with one order of cores, under independent laws.
+
+    Every sum here has a variation in each of its terms, so a large mean never has to cancel.
+    """
+
+    def __init__(self, first: Train, second: Train, measures: Measures) -> None:
+        self.order = first.order
+        self.first, self.second = expand([first, second], measures)
+
+    @cached_property
+    def _right_means(self) -> list[tuple[Floats, Floats]]:
+        return list(zip(*(running_means(mirrored(cores))[-2::-1] for cores in (self.first, self.second)), strict=True))
+
+    def _ones(self, first: list[Expanded], second: list[Expanded]) -> Floats:
+        return np.ones((len(first[0].mean), len(second[0].mean)))
+
+    def closed(self, columns: Collection[int]) -> float:
+        """Return the covariance of the two means given some inputs: what each adds to those before it."""
+        matrix, result = self._ones(self.first, self.second), 0.0
+        for column, a, b, (after_a, after_b) in zip(
+            self.order, self.first, self.second, self._right_means, strict=True
+        ):
+            varied = push_pair(a.variation, b.variation, matrix) if column in columns else None
+            matrix = push_pair(a.mean, b.mean, matrix)
+            if varied is not None:
+                result += float(after_a @ varied @ after_b)
+                matrix += varied
+        return result
+
+    def total(self, columns: Collection[int]) -> float:
+        """Return the covariance that is left when all inputs but some are known."""
+        untouched = self._ones(self.first, self.second)
+        touched = 0 * untouched
+        for column, a, b in zip(self.order, self.first, self.second, strict=True):
+            if column in columns:
+                touched = _blend(a, b, touched, 1.0) + push_pair(a.variation, b.variation, untouched)
+                untouched = push_pair(a.mean, b.mean, untouched)
+            else:
+                touched, untouched = _blend(a, b, touched, 1.0), _blend(a, b, untouched, 1.0)
+        return float(touched.sum())
+
+    def shares(self, weight: float) -> Floats:
+        """Return for each input the covariances of the ANOVA terms that hold it, each times ``weight ** (size - 1)``.
+
+        A weight of 0 gives first-order shares, 1 gives total ones, and the integral between them Shapley's.
+        """
+        first, second = mirrored(self.first), mirrored(self.second)
+        after = [self._ones(first, second)]
+        for a, b in zip(first[:-1], second, strict=False):
+            after.append(_blend(a, b, after[-1], weight))
+        before, shares = self._ones(self.first, self.second), np.empty(len(self.order))
+        for column, a, b in zip(self.order, self.first, self.second, strict=True):
+            varied = push_pair(a.variation, b.variation, before)
+            shares[column] = np.vdot(varied, after.pop())
+            before = push_pair(a.mean, b.mean, before) + weight * varied
+        return shares
 
 
-def push_pair(first: Core, second: Core, matrix: Floats, measure: Measure, centred: bool = False) -> Floats:
-    """Return ``E[first.T @ matrix @ second]``, with each core's mean removed if ``centred``."""
-    if isinstance(first, DiagonalCore) and isinstance(second, DiagonalCore):
-        gram = first.basis.gram(measure, second.basis, centred)
-        return matrix * (first.coefficients @ gram @ second.coefficients.T)
-    if isinstance(second, DiagonalCore):
-        return push_pair(second, first, matrix.T, measure, centred).T
-    # A diagonal core is never made dense: that would square its size.
-    left, right = first if isinstance(first, DiagonalCore) else first.dense(), second.dense()
-    pushed = np.tensordot(matrix, left.basis.gram(measure, right.basis, centred) @ right.coefficients, 1)
-    if isinstance(left, DiagonalCore):
-        return np.einsum("ap,apc->ac", left.coefficients, pushed)
-    return np.tensordot(left.coefficients, pushed, ((0, 1), (0, 1)))
-
-
-def right_means(train: Train, measures: Measures) -> list[Floats]:
-    """Return, for each bond, the mean of everything to its right."""
-    vectors: list[Floats] = [np.ones(train.ranks[-1])]
-    for column, core in reversed(train.chain):
-        vectors.append(pull_mean(core, vectors[-1], measure_of(measures, column)))
-    return vectors[::-1]
+def _blend(first: Expanded, second: Expanded, matrix: Floats, weight: float) -> Floats:
+    return push_pair(first.mean, second.mean, matrix) + weight * push_pair(first.variation, second.variation, matrix)
 
 
 def mean(train: Train, measures: Measures = None) -> float:
     """Return the mean of a train under independent laws, uniform by default."""
-    return float(right_means(train, measures)[0].sum())
+    return float(running_means(expand([train], measures)[0])[-1].sum())
+
+
+def covariance(first: Train, second: Train, measures: Measures = None) -> float:
+    """Return the covariance of two trains under independent laws, uniform by default."""
+    return Pair(*align(first, second), measures).closed(range(len(first.cores)))
 
 
 def inner(first: Train, second: Train, measures: Measures = None) -> float:
     """Return the mean of the product of two trains under independent laws, uniform by default."""
-    first, second = align(first, second)
-    matrix: Floats = np.ones((first.ranks[0], second.ranks[0]))
-    for (column, left), right in zip(first.chain, second.cores, strict=True):
-        matrix = push_pair(left, right, matrix, measure_of(measures, column))
-    return float(matrix.sum())
-
-
-def covariance(first: Train, second: Train, measures: Measures = None) -> float:
-    """Return the covariance of two trains under independent laws, uniform by default.
-
-    It adds up what each input contributes given those before it, so a large mean never has to cancel.
-    """
-    first, second = align(first, second)
-    first_means, second_means = right_means(first, measures), right_means(second, measures)
-    matrix: Floats = np.ones((first.ranks[0], second.ranks[0]))
-    result: Any = 0.0
-    for position, ((column, left), right) in enumerate(zip(first.chain, second.cores, strict=True), 1):
-        measure = measure_of(measures, column)
-        result += first_means[position] @ push_pair(left, right, matrix, measure, True) @ second_means[position]
-        matrix = push_pair(left, right, matrix, measure)
-    return float(result)
+    return covariance(first, second, measures) + mean(first, measures) * mean(second, measures)
 
 
 def variance(train: Train, measures: Measures = None) -> float:

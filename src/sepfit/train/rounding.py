@@ -14,6 +14,10 @@ from sepfit.train.train import Train
 Measures = Sequence[Measure] | None
 
 
+class RankLimitError(Exception):
+    """A train would need higher ranks than were allowed."""
+
+
 def measure_of(measures: Measures, column: int) -> Measure:
     """Return the law of one input; None stands for uniform laws."""
     return UNIFORM if measures is None else measures[column]
@@ -32,6 +36,7 @@ class _Whitened:
 
     def __init__(self, train: Train, measures: Measures) -> None:
         cores = dense_cores(train)
+        self.unsettled = 0, len(cores) - 1  # the cores outside this span are orthonormal
         self.order = list(train.order)
         self.bases = {column: core.basis for column, core in zip(self.order, cores, strict=True)}
         self.maps = {column: whitening(basis, measure_of(measures, column)) for column, basis in self.bases.items()}
@@ -56,10 +61,11 @@ class _Whitened:
         self.arrays[position - 1] = self.arrays[position - 1] @ rest.T
 
     def centre_on(self, centre: int) -> None:
-        for position in range(centre):
+        for position in range(self.unsettled[0], centre):
             self.move_right(position)
-        for position in range(len(self.arrays) - 1, centre, -1):
+        for position in range(self.unsettled[1], centre, -1):
             self.move_left(position)
+        self.unsettled = centre, centre
 
     def swap(self, position: int) -> None:
         self.centre_on(position)
@@ -70,6 +76,7 @@ class _Whitened:
             right.reshape(-1, *pair.shape[2:]),
         )
         self.order[position], self.order[position + 1] = self.order[position + 1], self.order[position]
+        self.unsettled = position + 1, position + 1
 
 
 def _split(matrix: Floats, allowed_error: float, max_rank: int | None) -> tuple[Floats, Floats]:
@@ -140,23 +147,28 @@ def is_diagonal(train: Train) -> bool:
     return all(isinstance(core, DiagonalCore) for core in train.cores)
 
 
-def reorder(train: Train, order: Sequence[int]) -> Train:
+def reorder(train: Train, order: Sequence[int], rank_limit: float = np.inf) -> Train:
     """Return the same function with its cores in another order. Ranks may rise, unless it is diagonal."""
     if tuple(order) == train.order:
         return train
     if is_diagonal(train):
         return Train([train.cores[train.order.index(column)] for column in order], order)
+    if tuple(order) == train.order[::-1]:
+        cores = reversed([core.dense() for core in train.cores])
+        return Train([DenseCore(core.basis, core.coefficients.T) for core in cores], order)
     whitened = _Whitened(train, None)
     for target, column in enumerate(order):
         for position in range(whitened.order.index(column) - 1, target - 1, -1):
             whitened.swap(position)
+            if whitened.arrays[position].shape[2] > rank_limit:
+                raise RankLimitError
     return whitened.train()
 
 
-def align(first: Train, second: Train) -> tuple[Train, Train]:
+def align(first: Train, second: Train, rank_limit: float = np.inf) -> tuple[Train, Train]:
     """Give two trains the same order of cores, in the cheapest way."""
     if len(first.cores) != len(second.cores):
         raise InputError(f"The trains have {len(first.cores)} and {len(second.cores)} inputs.")
     if is_diagonal(first):
         return reorder(first, second.order), second
-    return first, reorder(second, first.order)
+    return first, reorder(second, first.order, rank_limit)

@@ -1,0 +1,1 @@
+"""Variances, effects and dependence: functions over sums of trains and laws."""

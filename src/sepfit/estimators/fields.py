@@ -1,0 +1,82 @@
+"""Fitting a field mode by mode, with the effort spent where the held-out error is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+
+from sepfit._types import Floats
+from sepfit.estimators.outputs import FittedOutput
+from sepfit.field import Field, FieldSurrogate
+from sepfit.solvers.pod import Snapshots
+from sepfit.solvers.task import progress
+from sepfit.surrogate import Surrogate
+
+MOST_MODES = 80
+# How many modes get a full fit, where a method has a quick one too.
+FULL_FITS = 8
+# A mode is worth more effort if it holds this share of the squared error, unless that is this small.
+_WORTH_A_FIT, _WORTH_A_FULL_FIT, _EXACT = 0.005, 0.05, 1e-11
+_USELESS = 0.97
+_BATCH = 4
+
+Fitter = Callable[[Sequence[int]], list[FittedOutput]]
+
+
+def fit_modes(energies: Floats, fit: Fitter, sketch: Fitter | None) -> list[FittedOutput]:
+    """Return the fits of as many modes as validation supports.
+
+    A mode that is left out adds all its energy to the error, and a fitted one the share that its fit misses.
+    """
+    fits: list[FittedOutput] = []
+    misses, is_final = np.ones(len(energies)), np.zeros(len(energies), dtype=bool)
+    while True:
+        errors, count = energies * misses**2, len(fits)
+        shares = errors / (errors.sum() + _EXACT * energies.sum() / _WORTH_A_FIT + 1e-300)
+        is_stuck = count >= _BATCH and misses[count - _BATCH : count].min() >= _USELESS
+        fresh = [
+            k for k in range(count, min(count + _BATCH, len(energies), MOST_MODES)) if shares[k] > _WORTH_A_FIT or not k
+        ]
+        # The first modes may hide a structure that only the full method finds.
+        weak = [
+            int(k)
+            for k in np.argsort(-shares[:count], kind="stable")
+            if not is_final[k] and shares[k] > _WORTH_A_FULL_FIT and (misses[k] < _USELESS or k < 3)
+        ][: max(min(FULL_FITS - is_final.sum(), 2), 0)]
+        if fresh and not is_stuck:
+            chosen, found = fresh, (sketch or fit)(fresh)
+            fits += found
+            is_final[fresh] = sketch is None
+        elif weak:
+            chosen, is_final[weak] = weak, True
+            for k, better in zip(weak, fit(weak), strict=True):
+                fits[k] = better if better.validation.rmse < 1.2 * fits[k].validation.rmse else fits[k]
+        else:
+            return fits[: 1 + max(np.flatnonzero(misses < _USELESS), default=0)]
+        misses[chosen] = [min(fits[k].validation.error, 1.0) for k in chosen]
+        progress.info("%d modes: held-out error %.3g", len(fits), np.sqrt(energies @ misses**2 / (energies.sum() or 1)))
+
+
+def as_field(
+    modes: Surrogate, snapshots: Snapshots, name: str, shape: tuple[int, ...], labels: tuple[str, ...]
+) -> FieldSurrogate:
+    """Put the surrogate of the first modes' coefficients together with those modes."""
+    shapes = snapshots.modes(len(modes.validation))
+    field = Field(snapshots.mean.reshape(shape), shapes, snapshots.remainder(shapes), modes.validation, labels)
+    sizes, left_out = field.metric.diagonal(), field.remainder.mean()
+    rmse, linear_rmse = (
+        float(np.sqrt(sizes @ [getattr(item, kind) ** 2 for item in modes.validation] + left_out))
+        for kind in ("rmse", "linear_rmse")
+    )
+    whole = replace(
+        modes.validation[0], rmse=rmse, linear_rmse=linear_rmse, std=float(np.sqrt(snapshots.variances.mean()))
+    )
+    notes = [
+        f"Kept {len(shapes)} POD modes of {field.mean.size} values. What they leave out of a new run is "
+        f"{np.sqrt(left_out) / (whole.std or 1):.2g} of the spread, in a held-out error of {whole.error:.2g}.",
+        *(f"Mode {k}: {' '.join(texts)}" for k, texts in enumerate(modes.notes, 1) if texts),
+    ]
+    parts = {item.name: getattr(modes, item.name) for item in fields(modes)}
+    return FieldSurrogate(
+        **parts | {"output_names": (name,), "validation": (whole,), "notes": (tuple(notes),)}, field=field
+    )

@@ -1,0 +1,1 @@
+"""Questions put to a surrogate, answered in its names and units."""

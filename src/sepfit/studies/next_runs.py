@@ -1,0 +1,204 @@
+"""Choosing the next runs from a model alone."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from scipy.spatial.distance import cdist
+
+from sepfit._types import Flags, Floats
+from sepfit.analysis.laws import JointLaw
+from sepfit.errors import InputError
+from sepfit.field import FieldSurrogate
+from sepfit.parameters import choice, seed_from, whole
+from sepfit.points import as_table
+from sepfit.studies.global_search import Search
+from sepfit.studies.quantity import Quantity
+from sepfit.studies.region import Region, read_limits
+from sepfit.surrogate import Surrogate, as_surrogate
+
+MOST_SUGGESTIONS = 500
+_CANDIDATES, _TARGETS = 1024, 1024
+_MOST_OUTPUTS, _MOST_KNOWN = 8, 2500
+
+
+class _Doubt:
+    """One output's kriging covariance at some points, as runs are added at them."""
+
+    def __init__(self, surrogate: Surrogate, output: int, points: Floats, n_targets: int = 0) -> None:
+        bars, history = surrogate.error_bars[output], surrogate.history
+        self.nugget = float(np.median(bars.nuggets))
+        if history is not None and len(history.inputs) > len(bars.points):
+            # The bars know only some runs, and not those that failed, which are not worth trying again.
+            known = surrogate.space.to_reference(history.inputs[:: len(history.inputs) // _MOST_KNOWN + 1])
+            bars = replace(bars, points=known, nuggets=np.full(len(known), self.nugget))
+        self.kernel, self.embedded = bars.kernel, bars.kernel.embed(points)
+        self.explained, prior = bars.explained(self.embedded), bars.kernel.variances(self.embedded)
+        self.nugget += 1e-13 * len(bars.points) * prior.max()
+        self.variances = prior - (self.explained**2).sum(axis=0)
+        self.scales = bars.size * surrogate.response.parts[output].stretches(surrogate.space.from_reference(points))
+        self.at_targets = self._covariances(slice(n_targets))
+
+    def _covariances(self, rows: slice) -> Floats:
+        return self.kernel.between(self.embedded[rows], self.embedded) - self.explained[:, rows].T @ self.explained
+
+    def add(self, index: int) -> None:
+        """Take one of the points as run."""
+        update = self._covariances(slice(index, index + 1))[0] / np.sqrt(max(self.variances[index], 0) + self.nugget)
+        self.explained, self.variances = np.vstack([self.explained, update]), self.variances - update**2
+        self.at_targets -= np.outer(update[: len(self.at_targets)], update)
+
+    def gains(self) -> Floats:
+        """Return by how much a run at each point would lower the mean squared error at the targets."""
+        weights = self.scales[: len(self.at_targets)] ** 2
+        return np.einsum("t,tp,tp->p", weights, self.at_targets, self.at_targets) / (
+            self.variances.clip(0) + self.nugget
+        )
+
+    @property
+    def errors(self) -> Floats:
+        """The scale of the error at each point, without noise."""
+        return self.scales * np.sqrt(self.variances.clip(0) + 1e-3 * self.nugget)
+
+
+def suggest(
+    model: Any,
+    runs: int = 1,
+    goal: str = "improve",
+    *,
+    output: Any = None,
+    fixed: Any = None,
+    bounds: Any = None,
+    constraints: Any = None,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Return the runs to make next.
+
+    Parameters
+    ----------
+    model : Surrogate or fitted estimator
+        The model.
+    runs : int, default 1
+        How many, up to 500. They are chosen together, so that they can run side by side.
+    goal : {"improve", "minimize", "maximize"}, default "improve"
+        To lower the model's error over the inputs' laws, or to find an output's optimum.
+    output : str or int, optional
+        The output to serve. By default "improve" serves all, the least accurate most.
+    fixed, bounds, constraints, random_state
+        As for `optimize`. Constraints go with an optimum only.
+
+    Returns
+    -------
+    DataFrame
+        One row for each run, the most useful first, and one column for each input.
+    """
+    surrogate, count = as_surrogate(model), whole("runs", runs, 1, MOST_SUGGESTIONS)
+    goal, region = choice("goal", goal, ["improve", "minimize", "maximize"]), Region(surrogate, fixed, bounds)
+    rng = np.random.default_rng(seed_from(random_state))
+    if goal == "improve":
+        if constraints:
+            raise InputError("constraints go with the goal 'minimize' or 'maximize'.")
+        points = _to_improve(surrogate, output, region, count, rng)
+    else:
+        sign, limits = -1 if goal == "maximize" else 1, read_limits(surrogate, constraints)
+        points = _to_optimize(Search(Quantity(surrogate, output), sign, limits, region, rng), count)
+    return as_table(surrogate.space, region.rows(points))
+
+
+def _candidates(region: Region, rng: np.random.Generator) -> Floats:
+    """Return even points, and as many again that crowd towards the bounds, where a model knows least."""
+    even = region.sample(2 * _CANDIDATES, rng)
+    middle, half = (region.high + region.low) / 2, (region.high - region.low) / 2 + 1e-300
+    pushed = middle + half * np.sin(np.pi / 2 * (even[_CANDIDATES:] - middle) / half)
+    even[_CANDIDATES:] = np.where(region.is_free, pushed, even[_CANDIDATES:])
+    return np.vstack([even, region.among_runs(_CANDIDATES, rng)]) if region.support.bands else even
+
+
+def _usable(points: Floats, region: Region) -> Floats:
+    """Keep the distinct points that follow any dependence of the inputs, in their order."""
+    points = points[np.sort(np.unique(points.round(7), axis=0, return_index=True)[1])]
+    return points[region.support.follows_dependence(points)]
+
+
+def _best_open(scores: Floats, points: Floats, is_open: Flags, region: Region, chosen: list[int]) -> int:
+    """Return the best point that was not chosen yet; where all tie, the one farthest from any run."""
+    if not is_open.any():
+        raise InputError(
+            f"Only {len(chosen)} different runs fit within fixed and bounds. Ask for fewer, or loosen those."
+        )
+    if not np.ptp(scores[is_open]) > 0:
+        scores = cdist(points, np.vstack([region.runs, points[chosen]])).min(axis=1, initial=np.inf)
+    chosen.append(index := int(np.flatnonzero(is_open)[scores[is_open].argmax()]))
+    is_open &= np.abs(points - points[index]).max(axis=1) > 1e-3
+    return index
+
+
+def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, rng: np.random.Generator) -> Floats:
+    """Add, one at a time, the run that lowers the mean kriging variance most."""
+    if isinstance(surrogate, FieldSurrogate):
+        weights = surrogate.field.metric.diagonal() * [item.rmse**2 for item in surrogate.field.validation]
+    else:
+        weights = np.array([item.error**2 for item in surrogate.validation] or np.ones(len(surrogate.response)))
+        weights = weights if output is None else 1.0 * (np.arange(len(weights)) == surrogate.output_position(output))
+    drawn = JointLaw.independent(surrogate.space).rows_at(rng.random((_TARGETS, len(surrogate.space))))
+    targets = surrogate.space.to_reference(drawn)
+    is_inside = np.abs(region.nearest(targets) - targets).max(axis=1) < 0.05
+    targets = _usable(np.vstack([targets[is_inside], _candidates(region, rng)]), region)[:_TARGETS]
+    points = np.vstack([targets, _usable(_candidates(region, rng), region)])
+    outputs = [int(k) for k in np.argsort(-weights, kind="stable")[:_MOST_OUTPUTS] if weights[k] > 0 and len(targets)]
+    doubts = [_Doubt(surrogate, k, points, len(targets)) for k in outputs]
+    shares = [
+        weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
+        for k, doubt in zip(outputs, doubts, strict=True)
+    ]
+    is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
+    for _ in range(count):
+        gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
+        index = _best_open(gains, points, is_open, region, chosen)
+        for doubt in doubts:
+            doubt.add(index)
+    return points[chosen]
+
+
+def _to_optimize(search: Search, count: int) -> Floats:
+    """Start at the model's optimum. Then add the runs of greatest expected improvement, believing each prediction."""
+    region, rng, surrogate = search.region, search.rng, search.quantity.surrogate
+    optimum = search.best()[0]
+    points = _candidates(region, rng)
+    if optimum is not None:
+        steps = np.geomspace(0.005, 0.5, 512)[:, None] * rng.standard_normal((512, len(optimum))) * region.is_free
+        points = np.vstack([optimum, region.nearest(optimum + steps), points])
+    points = _usable(points, region)
+    is_open = cdist(points, region.runs, "chebyshev").min(axis=1, initial=np.inf) > 1e-3
+    rows, quantities = region.rows(points), [search.quantity, *(limit.quantity for limit in search.limits)]
+    doubts = {k: _Doubt(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
+    readings = [item.reading(item.response(rows))[1] for item in quantities]
+    values, excesses = search.sign * search.quantity(rows), [limit.excess(rows) for limit in search.limits]
+    is_feasible = np.all([np.ones(len(rows)), *(excess <= 0 for excess in excesses)], axis=0)
+    best, chosen = values[0] if is_feasible[:1].all() and len(values) else values.max(initial=0), list[int]()
+    for _ in range(count):
+        errors = [
+            np.sqrt(
+                sum((weights[:, place] * doubts[k].errors) ** 2 for place, k in enumerate(item.outputs[:_MOST_OUTPUTS]))
+            )
+            + 1e-12 * scale
+            for item, weights, scale in zip(quantities, readings, search.scales, strict=True)
+        ]
+        scores = np.log(errors[0]) + _log_improvement((best - values) / errors[0])
+        scores += sum(special.log_ndtr(-excess / error) for excess, error in zip(excesses, errors[1:], strict=True))
+        if not chosen and optimum is not None:
+            scores[0] = 1e300
+        index = _best_open(scores, points, is_open, region, chosen)
+        best = min(best, values[index]) if is_feasible[index] else best
+        for doubt in doubts.values():
+            doubt.add(index)
+    return points[chosen]
+
+
+def _log_improvement(scores: Floats) -> Floats:
+    """Return the log of the mean positive part of a standard normal value plus each score, also far in the tail."""
+    near, far = np.maximum(scores, -6.0), np.minimum(scores, -6.0)
+    exact = np.log(near * special.ndtr(near) + np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi))
+    return exact - (far**2 - 36) / 2 - 2 * np.log(far / -6)

@@ -1,0 +1,144 @@
+"""The box that a search may move in, and the limits that it must keep on other outputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import qmc
+
+from sepfit._types import Flags, Floats
+from sepfit.analysis.support import Support
+from sepfit.categories import Categorical, encode
+from sepfit.errors import InputError
+from sepfit.parameters import number
+from sepfit.space import Input, read_law
+from sepfit.studies.quantity import Quantity
+from sepfit.surrogate import Surrogate
+
+# How far, as a share of the fitted range, bounds and fixed values may pass it.
+_SLACK = 0.05
+
+
+def as_mapping(name: str, value: Any) -> dict[Any, Any]:
+    """Read an optional dict or Series."""
+    if value is not None and not hasattr(value, "keys"):
+        raise InputError(f"{name} must be a dict by name, not {value!r}.")
+    return {} if value is None else dict(value)
+
+
+class Region:
+    """Bounds on each input, or its allowed labels. Points are in reference coordinates."""
+
+    def __init__(self, surrogate: Surrogate, fixed: Any, bounds: Any) -> None:
+        self.space, runs = surrogate.space, surrogate.runs
+        ends = [_default_bounds(item, None if runs is None else runs[:, k]) for k, item in enumerate(self.space.inputs)]
+        self.levels = {
+            k: np.arange(len(item.categories), dtype=np.float64)
+            for k, item in enumerate(self.space.inputs)
+            if item.categories
+        }
+        for what, entries in (("bounds", as_mapping("bounds", bounds)), ("fixed", as_mapping("fixed", fixed))):
+            for name, entry in entries.items():
+                item = self.space.inputs[column := self.space.position(name, what)]
+                if item.categories:
+                    labels = entry.labels if isinstance(entry, Categorical) else np.array(entry, dtype=object, ndmin=1)
+                    self.levels[column] = np.unique(encode(name, item.categories, labels))
+                else:
+                    ends[column] = _given_bounds(item, entry, what)
+        self.ends = np.transpose(ends)
+        self.low, self.high = self.space.to_reference(self.ends)
+        self.levels = {k: self.space.inputs[k].to_reference(codes) for k, codes in self.levels.items()}
+        self.is_free: Flags = (self.low < self.high) & ~self.space.is_categorical
+        self.support = Support(self.space, runs)
+        self.runs = np.empty((0, len(self.space))) if runs is None else self.space.to_reference(runs)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return evenly spread points; ``count`` is a power of 2."""
+        return self.at(qmc.Sobol(len(self.space), rng=rng).random(count))
+
+    def at(self, unit: Floats) -> Floats:
+        """Map points of the unit cube into the region."""
+        points = self.low + unit * (self.high - self.low)
+        for column, levels in self.levels.items():
+            points[:, column] = levels[np.minimum(unit[:, column] * len(levels), len(levels) - 1).astype(int)]
+        return points
+
+    def nearest(self, points: Floats) -> Floats:
+        """Move points into the region."""
+        points = points.clip(self.low, self.high)
+        for column, levels in self.levels.items():
+            points[:, column] = levels[np.abs(points[:, column, None] - levels).argmin(axis=1)]
+        return points
+
+    def among_runs(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return points between runs and their neighbours, which keep to any pattern that the runs have."""
+        if len(self.runs) < 2:
+            return self.runs
+        first, rivals = (
+            self.runs[rng.integers(len(self.runs), size=count)],
+            self.runs[rng.integers(len(self.runs), size=(count, 8))],
+        )
+        second = rivals[np.arange(count), ((rivals - first[:, None]) ** 2).sum(axis=2).argmin(axis=1)]
+        return self.nearest(first + rng.uniform(-0.2, 0.7, (count, 1)) * (second - first) * ~self.space.is_categorical)
+
+    def rows(self, points: Floats) -> Floats:
+        """Return points in the user's units, exactly on a bound where they reach one."""
+        rows = self.space.from_reference(points).clip(*self.ends)
+        rows = np.where(
+            points <= self.low + 1e-12, self.ends[0], np.where(points >= self.high - 1e-12, self.ends[1], rows)
+        )
+        return np.where(self.space.is_categorical, np.rint(rows), rows)
+
+
+def _default_bounds(item: Input, runs: Floats | None) -> tuple[float, float]:
+    """Return the runs' range, or the declared one as far as so many runs can be said to fill it."""
+    if runs is None or item.categories:
+        return item.low, item.high
+    margin = item.declared * max(8 / len(runs), 0.02) * np.ptp(runs)
+    return max(item.low, runs.min() - margin), min(item.high, runs.max() + margin)
+
+
+def _given_bounds(item: Input, entry: Any, what: str) -> tuple[float, float]:
+    if what == "fixed":
+        low = high = number(f"fixed[{item.name!r}]", entry, -1e308, 1e308)
+    else:
+        low, high = read_law(item.name, entry, what).quantile(np.array([0.0, 1.0]))
+    slack = _SLACK * (item.high - item.low) + 1e-9 * abs(item.high)
+    if low < item.low - slack or high > item.high + slack:
+        raise InputError(
+            f"{what}: {entry!r} lies outside the range of {item.name!r} that was fitted, {item.low:.6g} to {item.high:.6g}."
+        )
+    return low, high
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One side of a constraint: ``sign * (value - bound)`` may not be positive."""
+
+    quantity: Quantity
+    sign: int
+    bound: float
+
+    def excess(self, rows: Floats) -> Floats:
+        """Return by how much each row breaks the limit; negative where it keeps it."""
+        return self.sign * (self.quantity(rows) - self.bound)
+
+    def __str__(self) -> str:
+        return f"{self.quantity.name} {'<=' if self.sign > 0 else '>='} {self.bound:g}"
+
+
+def read_limits(surrogate: Surrogate, constraints: Mapping[Any, Any] | None) -> list[Limit]:
+    """Read ``{output: (low, high)}``, where None is no limit."""
+    limits = []
+    for name, entry in as_mapping("constraints", constraints).items():
+        quantity, what = Quantity(surrogate, name, "A constraint's name"), f"constraints[{name!r}]"
+        if not isinstance(entry, list | tuple) or len(entry) != 2:
+            raise InputError(f"{what} must be (low, high), with None for no limit, not {entry!r}.")
+        low, high = (number(what, bound, -np.inf, np.inf, [None]) for bound in entry)
+        limits += [
+            Limit(quantity, sign, bound)
+            for sign, bound in ((-1, low), (1, high))
+            if bound is not None and np.isfinite(bound)
+        ]
+    return limits
