@@ -27,11 +27,7 @@ BOUNDS = {
 DENSITY = 7.85e-9  # t/mm³
 
 
-def simulate(length, root_height, tip_height, thickness, modulus, poisson, force, angle):
-    """Return the tip's deflection (mm), the von Mises stress (MPa) and the first frequency (Hz).
-
-    The stress is an 8-norm over the bracket: near the peak, but free of the clamped corners' singularity.
-    """
+def _solve(length, root_height, tip_height, thickness, modulus, poisson, force, angle):
     grid = skfem.MeshQuad.init_tensor(np.linspace(0, 1, 25), np.linspace(-0.5, 0.5, 7))
     along, across = grid.p
     mesh = skfem.MeshQuad(
@@ -40,14 +36,28 @@ def simulate(length, root_height, tip_height, thickness, modulus, poisson, force
     basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementQuad2()))
     lame = 1e3 * modulus * poisson / (1 - poisson**2), 1e3 * modulus / (2 + 2 * poisson)
     stiffness = thickness * linear_elasticity(*lame).assemble(basis)
-    mass = thickness * DENSITY * skfem.BilinearForm(lambda u, v, _: dot(u, v)).assemble(basis)
 
     tip = basis.boundary(mesh.facets_satisfying(lambda x: np.isclose(x[0], length)))
     sideways, upwards = (skfem.LinearForm(lambda v, _, k=k: v[k] / tip_height).assemble(tip) for k in (0, 1))
     load = force * (np.sin(np.radians(angle)) * sideways - np.cos(np.radians(angle)) * upwards)
     root = basis.get_dofs(lambda x: np.isclose(x[0], 0))
     displacement = skfem.solve(*skfem.condense(stiffness, load, D=root))
+    return basis, lame, stiffness, root, upwards, displacement
 
+
+def displacement_field(**run):
+    """Return the displacements (mm) along and across the bracket at its mesh's corners, as (7, 25, 2)."""
+    basis, *_, displacement = _solve(**run)
+    return displacement[basis.nodal_dofs].T.reshape(25, 7, 2).swapaxes(0, 1)
+
+
+def simulate(**run):
+    """Return the tip's deflection (mm), the von Mises stress (MPa) and the first frequency (Hz).
+
+    The stress is an 8-norm over the bracket: near the peak, but free of the clamped corners' singularity.
+    """
+    basis, lame, stiffness, root, upwards, displacement = _solve(**run)
+    mass = run["thickness"] * DENSITY * skfem.BilinearForm(lambda u, v, _: dot(u, v)).assemble(basis)
     (xx, xy), (_, yy) = linear_stress(*lame)(sym_grad(basis.interpolate(displacement)))
     von_mises = np.sqrt(xx**2 - xx * yy + yy**2 + 3 * xy**2)
     free_stiffness, free_mass = skfem.condense(stiffness, mass, D=root, expand=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sepfit._types import Floats
-from sepfit.errors import InputError, listing
+from sepfit.errors import InputError, listing, rows_of
 from sepfit.limits import MOST_CATEGORIES, require_at_most
 from sepfit.measures import TabulatedLaw
 
@@ -88,7 +88,7 @@ def encode(name: str, labels: Sequence[Label], cells: Any) -> Floats:
     codes = {cell: positions.get(_key(cell), np.nan) for cell in set(column.flat)}
     encoded = np.array([codes[cell] for cell in column.flat], dtype=np.float64)
     for row in np.flatnonzero(np.isnan(encoded))[:1]:
-        cell, place = column.flat[row], f" at row index {row}" * bool(column.ndim)
+        cell, place = column.flat[row], f" at {rows_of(cells, [row])}" * bool(column.ndim)
         found = "is empty" if is_empty(cell) else f"has the unknown label {_plain(cell)!r}"
         raise InputError(f"Input {name!r} {found}{place}. Its categories are {listing(labels, 20)}.")
     return encoded.reshape(column.shape)

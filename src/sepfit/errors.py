@@ -1,6 +1,7 @@
 """The errors and warnings that sepfit raises."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -24,3 +25,10 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     texts = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
     shown = ", ".join(texts[:most])
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most} more"
+
+
+def rows_of(table: Any, positions: Any, most: int = 8) -> str:
+    """Name some rows for a message: by the index of a pandas table, which for a file is its lines."""
+    if hasattr(table, "iloc"):
+        return f"{table.index.name or 'row'} {listing(table.index[positions], most)}"
+    return f"row index {listing(positions, most)}"

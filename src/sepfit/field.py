@@ -101,6 +101,12 @@ class FieldSurrogate(Surrogate):
         return Surrogate(self.space, self.model, names, True, self.field.validation, *extras, history=self.history)
 
     @property
+    def value_names(self) -> tuple[str, ...]:
+        """The columns that the field came in, or else its name with each index."""
+        places = np.ndindex(self.field.mean.shape)
+        return self.field.labels or tuple(f"{self.output_names[0]}[{','.join(map(str, place))}]" for place in places)
+
+    @property
     def error_bars(self) -> tuple[Uncertainty, ...]:
         """The error bars of the modes' coefficients."""
         return self.coefficients.error_bars

@@ -49,6 +49,8 @@ class Surrogate:
         For each output, what the fit chose and noticed.
     history : History, optional
         The runs, with their held-out errors.
+    data_notes : tuple of str, optional
+        What was noticed while the table was read.
     """
 
     space: Space
@@ -61,6 +63,7 @@ class Surrogate:
     uncertainty: tuple[Uncertainty, ...] = ()
     notes: tuple[tuple[str, ...], ...] = ()
     history: History | None = None
+    data_notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.model.offsets)
@@ -97,6 +100,11 @@ class Surrogate:
     def input_names(self) -> tuple[str, ...]:
         """The inputs' names, in the order of the columns."""
         return self.space.names
+
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        """A name for each number in a prediction."""
+        return self.output_names
 
     def __call__(self, X: Any) -> Any:
         """Predict the outputs.

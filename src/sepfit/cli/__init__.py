@@ -8,12 +8,25 @@ from typing import Annotated
 import typer
 
 from sepfit import __version__
-from sepfit.cli import design, example, fit, info, predict
+from sepfit.cli import design, example, export, fit, info, predict, searches, sensitivity
 from sepfit.cli.output import note
 from sepfit.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (fit.fit, predict.predict, info.info, design.design, example.example):
+for command in (
+    fit.fit,
+    predict.predict,
+    info.info,
+    sensitivity.sobol,
+    sensitivity.propagate,
+    searches.optimize,
+    searches.calibrate,
+    searches.suggest,
+    export.report,
+    export.export,
+    design.design,
+    example.example,
+):
     app.command()(command)
 
 

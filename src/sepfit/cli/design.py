@@ -6,14 +6,17 @@ import typer
 
 import sepfit
 from sepfit.cli.options import Seed, TablePath, parse_input
-from sepfit.cli.output import write_csv
+from sepfit.cli.output import write_table
 from sepfit.errors import InputError
 
 
 def design(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="NAME=LOW:HIGH...", help="Each input's range, or its law, as in E=norm:210:5."),
+        typer.Argument(
+            metavar="NAME=LOW:HIGH...",
+            help="Each input's range; its law, as in E=norm:210:5; or its labels, as in metal=steel,brass.",
+        ),
     ],
     runs: Annotated[int | None, typer.Option("--runs", "-n", help="The number of runs.")] = None,
     method: Annotated[str, typer.Option(help="lhs, chebyshev-lhs, sobol, smolyak or cross.")] = "lhs",
@@ -28,4 +31,4 @@ def design(
         if declared.setdefault(name, law) is not law:
             raise InputError(f"The input {name!r} is given twice.")
     table = sepfit.design(declared, runs, method, level=level, extra=extra, random_state=seed)
-    write_csv(list(table.columns), table.to_numpy(), destination, replace=False)
+    write_table(table, destination)

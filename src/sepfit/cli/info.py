@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import sepfit
 from sepfit.cli.options import AsJson, ModelPath
 from sepfit.cli.output import note, print_columns, print_json
+from sepfit.errors import listing
 
 if TYPE_CHECKING:
     from sepfit.surrogate import Surrogate
@@ -19,7 +20,7 @@ def info(model: ModelPath, as_json: AsJson = False) -> None:
         print_json(summary)
         return
     print(f"Method: {surrogate.method or 'unknown'}\n")
-    print_columns(["input", "low", "high", "law"], [list(item.values()) for item in summary["inputs"]])
+    print_columns(["input", "low", "high", "law"], [_input_row(item) for item in summary["inputs"]])
     print()
     sizes = [[item["name"], item["trains"], item["largest_rank"], item["coefficients"]] for item in summary["outputs"]]
     print_columns(["output", "trains", "largest rank", "coefficients"], sizes)
@@ -28,6 +29,12 @@ def info(model: ModelPath, as_json: AsJson = False) -> None:
     if surrogate.validation:
         print()
         print_errors(surrogate)
+
+
+def _input_row(item: dict[str, Any]) -> list[Any]:
+    if "categories" in item:
+        return [item["name"], "", "", f"categorical: {listing(item['categories'])}"]
+    return list(item.values())
 
 
 def choices(surrogate: "Surrogate") -> list[str]:
@@ -42,8 +49,11 @@ def choices(surrogate: "Surrogate") -> list[str]:
 def describe(surrogate: "Surrogate") -> dict[str, Any]:
     """Return what is worth knowing about a model, as JSON data."""
     outputs = []
-    for name, weights in zip(surrogate.output_names, surrogate.model.weights.T, strict=True):
-        trains = [train for train, weight in zip(surrogate.model.trains, weights, strict=True) if weight]
+    field = getattr(surrogate, "field", None)
+    for name, part in zip(
+        surrogate.output_names, [surrogate.response] if field else surrogate.response.parts, strict=True
+    ):
+        trains = [train for train, weights in zip(part.model.trains, part.model.weights, strict=True) if weights.any()]
         rank = max((max(train.ranks) for train in trains), default=0)
         outputs.append(
             {
@@ -57,8 +67,13 @@ def describe(surrogate: "Surrogate") -> dict[str, Any]:
         output |= asdict(item) | {"error": item.error, "linear_error": item.linear_error}
     for output, notes in zip(outputs, surrogate.notes, strict=False):
         output["notes"] = notes
+    if field:
+        outputs[0] |= {"shape": field.mean.shape, "modes": len(field.modes)}
     inputs = [
-        {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name} for item in surrogate.space.inputs
+        {"name": item.name, "categories": item.categories}
+        if item.categories
+        else {"name": item.name, "low": item.low, "high": item.high, "law": item.law.name}
+        for item in surrogate.space.inputs
     ]
     return {"method": surrogate.method, "inputs": inputs, "outputs": outputs}
 

@@ -38,7 +38,7 @@ def print_columns(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 def write_bytes(data: bytes, path: Path | None, replace: bool) -> None:
     """Write to a file, whole or not at all, or else to standard output."""
-    from sepfit.io.atomic import replacing
+    from sepfit.files import replacing
 
     if path is None:
         sys.stdout.flush()
@@ -53,17 +53,47 @@ def write_bytes(data: bytes, path: Path | None, replace: bool) -> None:
 
 
 def write_csv(names: Sequence[str], values: Any, path: Path | None, replace: bool = True) -> None:
-    """Write a table of numbers as CSV, with every digit."""
+    """Write a table as CSV, with every digit."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    # A spreadsheet would run a name such as =1+1; the apostrophe keeps it text.
-    writer.writerow([f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name for name in names])
-    writer.writerows(values.tolist())
+    writer.writerow(map(_kept_as_text, names))
+    rows = values.tolist()
+    writer.writerows((map(_kept_as_text, row) for row in rows) if values.dtype == object else rows)
     write_bytes(text.getvalue().encode(), path, replace)
 
 
+def write_table(table: Any, path: Path | None) -> None:
+    """Write a DataFrame of runs to make, but never over a file that holds something else."""
+    write_csv(list(table.columns), table.astype(object).to_numpy(), path, replace=False)
+
+
+def write_array(array: Any, path: Path) -> None:
+    """Write an npy file, whole or not at all."""
+    import numpy as np
+
+    from sepfit.files import replacing
+
+    with replacing(path) as file:
+        np.save(file, array, allow_pickle=False)
+
+
+def _kept_as_text(cell: Any) -> Any:
+    """A spreadsheet would run a name such as =1+1; an apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def print_result(result: Any, as_json: bool, **extra: Any) -> None:
+    """Print a study's result, and its notes."""
+    if as_json:
+        print_json(result.to_dict() | extra)
+    else:
+        print(result.text())
+    for text in result.notes:
+        note(text)
+
+
 @contextmanager
-def showing_progress(n_outputs: int) -> Iterator[None]:
+def showing_progress() -> Iterator[None]:
     """Show the library's progress messages: in place on a terminal, otherwise a line for each output."""
     from rich.console import Console
     from rich.text import Text
@@ -73,8 +103,10 @@ def showing_progress(n_outputs: int) -> Iterator[None]:
     class Display(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if done := getattr(record, "outputs_done", 0):
-                line = f"[{done}/{n_outputs}] {record.getMessage()} ({time.monotonic() - start:.0f} s)"
+                line = f"[{done}/{getattr(record, 'outputs', done)}] {record.getMessage()} ({time.monotonic() - start:.0f} s)"
                 console.print(Text(line), soft_wrap=True)
+            elif record.levelno >= logging.WARNING:
+                console.print(Text(record.getMessage()), soft_wrap=True)
             else:
                 status.update(Text(record.getMessage()))
 

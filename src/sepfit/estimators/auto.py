@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sepfit.errors import OutlierWarning, listing
+from sepfit.errors import OutlierWarning, listing, rows_of
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.outputs import Column, FittedOutput
 from sepfit.field import FieldSurrogate
@@ -67,11 +67,7 @@ class AutoRegressor(SeparatedRegressor):
             found = [sorted({row for rows in found for row in rows})]
         for name, rows in zip(self.surrogate_.output_names, found, strict=True):
             if rows:
-                place = (
-                    f"{X.index.name or 'row'} {listing(X.index[rows])}"
-                    if hasattr(X, "iloc")
-                    else f"row index {listing(rows)}"
-                )
+                place = rows_of(X, rows)
                 message = f"Output {name!r} in {place} is a gross outlier, and was left out of the fit. Check that run."
                 warnings.warn(message, OutlierWarning, stacklevel=3)
         return self

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sepfit._types import Floats
-from sepfit.errors import InputError
+from sepfit.errors import InputError, listing
 from sepfit.estimators.fields import FULL_FITS, as_field, fit_modes
 from sepfit.estimators.outputs import Column, FittedOutput, assemble
 from sepfit.estimators.reading import Table, read_gradients, read_runs
@@ -89,7 +89,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         names, columns, fits = table.output_names, [], []
         for output, name in enumerate(names):
             values, own = table.outputs[:, output], None if slopes is None else slopes[output]
-            _require_two_points(name, points, values)
+            _require_runs(table, name, points, values)
             columns.append(Column(table.space, points, values, seed, slopes=own))
         for name, fit in zip(names, self._fit_columns(clone(self)._fit_column, columns, len(names)), strict=True):
             fits.append(fit)
@@ -99,7 +99,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
 
     def _fit_field(self, table: Table, points: Floats, seed: int, skip_failed: bool) -> list[FittedOutput]:
         is_complete = table.complete_rows(skip_failed)
-        _require_two_points(table.field_name, points, np.where(is_complete, 0.0, np.nan))
+        _require_runs(table, table.field_name, points, np.where(is_complete, 0.0, np.nan))
         rows = np.flatnonzero(is_complete)
         # In an order that does not depend on the table's.
         rows = rows[np.lexsort(points[rows].T)]
@@ -189,9 +189,14 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         return column.in_units(self._solve(column.task))
 
 
-def _require_two_points(name: str, points: Floats, values: Floats) -> None:
+def _require_runs(table: Table, name: str, points: Floats, values: Floats) -> None:
     known = ~np.isnan(values)[:, None]
     if not (
         points.max(axis=0, where=known, initial=-np.inf) - points.min(axis=0, where=known, initial=np.inf) >= 1e-6
     ).any():
         raise InputError(f"Output {name!r} needs runs at two or more different points.")
+    for item, column in zip(table.space.inputs, table.inputs.T, strict=True):
+        if item.categories and len(unseen := np.setdiff1d(column, column[known[:, 0]])):
+            raise InputError(
+                f"Output {name!r} failed in every run where {item.name!r} is {listing(item.shown(unseen))}. Leave those out."
+            )

@@ -74,7 +74,7 @@ def as_field(
     notes = [
         f"Kept {len(shapes)} POD modes of {field.mean.size} values. What they leave out of a new run is "
         f"{np.sqrt(left_out) / (whole.std or 1):.2g} of the spread, in a held-out error of {whole.error:.2g}.",
-        *(f"Mode {k}: {' '.join(texts)}" for k, texts in enumerate(modes.notes, 1) if texts),
+        *(f"Mode {k}: {texts[0]}" for k, texts in enumerate(modes.notes, 1) if texts),
     ]
     parts = {item.name: getattr(modes, item.name) for item in fields(modes)}
     return FieldSurrogate(

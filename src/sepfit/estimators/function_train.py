@@ -19,8 +19,8 @@ from sepfit.solvers.objective_search import Recipe, search_objective
 from sepfit.solvers.task import Outcome, Task
 
 MOST_RANK = 32
-# A fit with gradients that is this far off is compared with one without them.
-_SUSPECT = 0.01
+# A fit with gradients that is this far off is compared with one without them. Farther off, they are plainly wrong.
+_SUSPECT, _WRONG = 1e-3, 0.15
 
 
 class FunctionTrainRegressor(SeparatedRegressor):
@@ -102,14 +102,14 @@ class FunctionTrainRegressor(SeparatedRegressor):
 
     def _solve(self, task: Task) -> Outcome:
         outcome = self._search(task)
-        if task.slopes is not None and outcome.held_out.rmse > _SUSPECT:
-            alone = self._search(replace(task, slopes=None))
-            if outcome.held_out.rmse > 3 * alone.held_out.rmse:
-                raise InputError(
-                    f"gradients disagree with y: the held-out error is {outcome.held_out.rmse:.2g} with them, and "
-                    f"{alone.held_out.rmse:.2g} without. Check their units, signs and the order of their columns."
-                )
-            return min(outcome, alone, key=lambda fit: fit.held_out.rmse * (1.3 if fit is alone else 1))
+        if task.slopes is None or outcome.held_out.rmse < _SUSPECT:
+            return outcome
+        alone = self._search(replace(task, slopes=None))
+        errors = f"the held-out error is {outcome.held_out.rmse:.2g} with them, and {alone.held_out.rmse:.2g} without"
+        if outcome.held_out.rmse > max(3 * alone.held_out.rmse, _WRONG):
+            raise InputError(f"gradients disagree with y: {errors}. Check their units, signs and the order of columns.")
+        if outcome.held_out.rmse > 1.3 * alone.held_out.rmse:
+            return replace(alone, notes=(f"The gradients were left out, as less exact than the values: {errors}.",))
         return outcome
 
     def _search(self, task: Task) -> Outcome:

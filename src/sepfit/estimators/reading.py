@@ -35,8 +35,8 @@ class Table:
     @property
     def field_name(self) -> str:
         """What the columns' names share, or else "y"."""
-        stem = os.path.commonprefix(self.output_names).rstrip("0123456789_-.[(@= ")
-        return stem if stem not in ("", "column", "Unnamed:") else "y"
+        stem = os.path.commonprefix(self.output_names).rstrip("0123456789_-.:[(@= ")
+        return stem if stem not in ("", "column", "Unnamed") else "y"
 
     def complete_rows(self, skip_failed: bool) -> Flags:
         """Flag the runs that hold a whole field."""
@@ -56,8 +56,8 @@ def read_runs(estimator: Any, X: Any, y: Any, field: Any, skip_failed: bool) -> 
         _require_distinct(names, "Input")
     X, labels = (X, {}) if cells is None else _encoded(X, cells, names, declared_entries(names, estimator.inputs))
     if isinstance(y, pd.DataFrame):
-        for name in y.columns[y.dtypes.map(lambda kind: kind.kind == "O")]:
-            _require_numbers("Output", name, y[name])
+        for name, column in y.select_dtypes(exclude="number").items():
+            _require_numbers("Output", name, column)
     # A field is kept in its own precision, so that it is never copied.
     outputs = _NUMBERS | {"dtype": [np.float64, np.float32], "ensure_2d": False, "allow_nd": True}
     x, table = validate_data(estimator, X, y, validate_separately=(_NUMBERS | {"dtype": np.float64}, outputs))

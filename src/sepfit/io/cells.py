@@ -64,4 +64,9 @@ def read_column(cells: Sequence[str], mark: str) -> Any:
         return np.nan if is_missing(cell) else cell
 
     values = [read(cell) for cell in cells]
+    if any(isinstance(value, str) for value in values) and not any(
+        value == value for value in values if not isinstance(value, str)
+    ):
+        # Among labels, "none" is a label. An apostrophe only kept a spreadsheet from running it.
+        values = [re.sub("^'(?=[-=+@])", "", cell) if cell and cell.lower() != "nan" else np.nan for cell in cells]
     return np.array(values, dtype=object if any(isinstance(value, str) for value in values) else np.float64)

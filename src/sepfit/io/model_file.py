@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sepfit.errors import InputError, ModelFileError
-from sepfit.io.atomic import replacing
+from sepfit.files import replacing
 from sepfit.io.records import from_record, to_record, upgraded
 from sepfit.limits import MOST_MODEL_BYTES
 from sepfit.surrogate import Surrogate, as_surrogate

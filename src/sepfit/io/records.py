@@ -145,6 +145,7 @@ def to_record(surrogate: Surrogate) -> tuple[Record, Floats, Integers]:
         "notes": surrogate.notes,
         "weights": writer.array(model.weights),
         "offsets": writer.array(model.offsets),
+        "data_notes": surrogate.data_notes,
         "history": surrogate.history and writer.history(surrogate.history),
         "field": writer.field(surrogate.field) if isinstance(surrogate, FieldSurrogate) else None,
     }
@@ -159,7 +160,7 @@ def upgraded(record: Record, version: int) -> Record:
             item | {"categories": [], "declared": item["law"].get("name", "norm") not in ("norm", "lognorm")}
             for item in record["inputs"]
         ]
-        record = record | {"inputs": inputs, "history": None, "field": None}
+        record = record | {"inputs": inputs, "history": None, "data_notes": [], "field": None}
     return record
 
 
@@ -182,5 +183,6 @@ def from_record(record: Record, numbers: Floats, indices: Integers) -> Surrogate
         tuple(reader.uncertainty(item) for item in record["uncertainty"]),
         tuple(map(tuple, record["notes"])),
         record["history"] and History(**{name: reader.array(part) for name, part in record["history"].items()}),
+        tuple(record["data_notes"]),
     )
     return FieldSurrogate(*parts, field=reader.field(record["field"])) if record["field"] else Surrogate(*parts)

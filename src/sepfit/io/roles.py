@@ -1,22 +1,23 @@
 """Deciding which columns of a table are inputs, and which runs failed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from sepfit._types import Flags, Floats
-from sepfit.errors import InputError, listing
-from sepfit.io.columns import numeric, select
-from sepfit.solvers.folds import linear_errors, make_folds
+from sepfit._types import Flags
+from sepfit.errors import InputError, listing, rows_of
+from sepfit.io.columns import numbers_and_labels, numeric, select
+from sepfit.io.failures import marked_failed
+from sepfit.io.responses import derived_columns, marked_responses
+from sepfit.limits import FIELD_FROM, MOST_INPUTS, require_at_most
 
 _ID_NAME = re.compile(
     r"(.*[\W_])?(id|idx|index|no|nr)\.?|#|run|case|sample|trial|eval|design|dp|row|(run|case).?(id|num\w*)|unnamed: 0"
 )
-# An input is never this predictable from the others, but an output can be.
-_PLAIN_ERROR = 0.02
+_COST_NAME = re.compile(r"((cpu|wall|wall.?clock|solver?|solution|comput\w*).?time|runtime|time.?req|elapsed).*")
 
 
 @dataclass(frozen=True)
@@ -25,86 +26,117 @@ class Roles:
 
     inputs: pd.DataFrame
     outputs: pd.DataFrame
+    is_kept: Flags  # for each of the table's rows
     notes: list[str]
 
 
-def assign_roles(table: pd.DataFrame, outputs: Sequence[str], inputs: Sequence[str]) -> Roles:
-    """Pick the outputs and inputs that the user named; without named inputs, take the columns that remain."""
-    columns, notes = list(table.columns), []
-    output_names = select(columns, outputs, "-y")
-    y = numeric(table, output_names, allow_empty=True)
-    if inputs:
-        chosen = select(columns, inputs, "-x")
-        if both := [name for name in output_names if name in chosen]:
-            raise InputError(f"{listing(both)} cannot be both an input (-x) and an output (-y).")
-        input_names = [name for name in columns if name in chosen]
-    else:
-        input_names = [name for name in columns if name not in output_names and not _is_label(table, name)]
+def assign_roles(
+    table: pd.DataFrame,
+    outputs: Sequence[str],
+    inputs: Sequence[str],
+    categorical: Sequence[str] = (),
+    sources: Mapping[str, list[str]] | None = None,
+) -> Roles:
+    """Pick the outputs and inputs that the user named; without named inputs, take the columns that remain.
+
+    ``sources`` holds the columns of each file, if the table was joined from several.
+    """
+    columns, sources = list(table.columns), sources or {}
+    if not outputs and len(sources) < 2:
+        raise InputError(f"Name the outputs with -y. The table has {listing(columns, 30)}.")
+    output_names = select(columns, outputs, "-y", sources) if outputs else _later_columns(table, sources)
+    y, labelled = numeric(table, output_names, allow_empty=True), select(columns, categorical, "--categorical")
+    asked = set(output_names)
+    chosen = set(select(columns, inputs, "-x", sources)) if inputs else set(columns) - asked
+    if both := [name for name in output_names if name in chosen]:
+        raise InputError(f"{listing(both)} cannot be both an input (-x) and an output (-y).")
+    require_at_most(len(chosen), MOST_INPUTS, "The table", "inputs")
+    input_names = [name for name in columns if name in chosen]
+    y, failed, notes = _without_failures(y, table[input_names].select_dtypes("floating"))
+    kept = table[input_names][~failed]
+    if not inputs:
+        input_names = [
+            name
+            for name in input_names
+            if name in labelled or not (names_runs(table, name) or _says_nothing(kept[name]))
+        ]
     if not input_names:
         raise InputError("No column is left to be an input.")
-    y = y.where(np.isfinite(y))
-    y[_marked_failed(y.to_numpy())] = np.nan
-    failed: dict[str, list[str]] = {}
-    for name in output_names:
-        if y[name].count() < 2:
-            raise InputError(f"Output {name!r} has a value in fewer than two runs.")
-        failed.setdefault(listing(table.index[y[name].isna()], 30), []).append(name)
-    notes += [f"Failed runs, left out of {listing(names)}: line {lines}" for lines, names in failed.items() if lines]
-    usable = y.notna().any(axis=1)
-    x = numeric(table[usable], input_names)
-    if not inputs and (derived := _derived_columns(x)):
+    if not inputs and (marked := marked_responses(table, input_names, output_names, failed, sources)):
         raise InputError(
-            f"{listing(derived)} can be computed from the columns to the left, as an output can. "
-            "Name the inputs with -x, or ask for it with -y."
+            f"The file holds {listing(marked)} as a response. Name the inputs with -x, or ask for it with -y."
         )
-    notes.insert(0, f"{len(x)} runs. Inputs: {listing(input_names, 60)}. Outputs: {listing(output_names, 30)}.")
-    if unused := [name for name in columns if name not in (*input_names, *output_names)]:
-        notes.insert(1, f"Columns left out: {listing(unused, 30)}.")
-    return Roles(x, y[usable], notes)
+    labelled += [
+        name
+        for name in input_names
+        if all(isinstance(cell, str) for cell in kept[name].dropna()) and kept[name].count()
+    ]
+    x = numbers_and_labels(kept, input_names, labelled, " If the column holds labels, name it with --categorical.")
+    if not inputs:
+        _refuse_derived(x, table.columns.get_indexer(input_names), table.columns.get_indexer(output_names))
+    texts = [name for name in input_names if name in labelled]
+    shown = (
+        listing(output_names, 30)
+        if len(output_names) < FIELD_FROM
+        else f"{len(asked):,} values, {output_names[0]!r} to {output_names[-1]!r}"
+    )
+    heads = [f"{len(x)} runs. Inputs: {listing(input_names, 60)}. Outputs: {shown}."]
+    heads += [f"Categorical: {listing(texts, 30)}."] * bool(texts)
+    if unused := [name for name in columns if name not in asked and name not in input_names]:
+        heads.append(f"Columns left out: {listing(unused, 30)}.")
+    return Roles(x.astype(dict.fromkeys(texts, "category")), y[~failed] if failed.any() else y, ~failed, heads + notes)
 
 
-def _is_label(table: pd.DataFrame, name: str) -> bool:
-    """Say whether a column names or numbers the runs, or is empty."""
+def _later_columns(table: pd.DataFrame, sources: Mapping[str, list[str]]) -> list[str]:
+    later = [name for names in list(sources.values())[1:] for name in names]
+    return [name for place, name in enumerate(later) if place > 10 or not names_runs(table, name)]
+
+
+def _without_failures(y: pd.DataFrame, x: pd.DataFrame) -> tuple[pd.DataFrame, Flags, list[str]]:
+    """Return the outputs with NaN for every failure, the runs that failed in all of them, and notes."""
+    values = y.to_numpy()
+    is_marked, is_bad = marked_failed(values, x.to_numpy()), ~np.isfinite(values)
+    is_bad[is_marked] = True
+    if (counts := len(y) - is_bad.sum(axis=0)).min() < 2:
+        raise InputError(f"Output {y.columns[counts.argmin()]!r} has a value in fewer than two runs.")
+    failed, lists = is_bad.all(axis=1), dict[str, list[str]]()
+    if y.shape[1] >= FIELD_FROM:
+        lists = {rows_of(y, is_bad.any(axis=1), 30): ["the field"]} if is_bad.any() else {}
+    for column in np.flatnonzero(is_bad.any(axis=0)) if y.shape[1] < FIELD_FROM else ():
+        lists.setdefault(rows_of(y, is_bad[:, column], 30), []).append(y.columns[column])
+    notes = [f"Failed runs, left out of {listing(names)}: {lines}" for lines, names in lists.items()]
+    return y.mask(is_bad) if np.isinf(values[is_bad & ~failed[:, None]]).any() else y, failed, notes
+
+
+def _refuse_derived(x: pd.DataFrame, places: np.ndarray, outputs: np.ndarray) -> None:
+    # What lies beyond the outputs, seen from most inputs, is the likeliest to be another one.
+    is_beyond = (places > outputs.min()) == (np.median(places) < outputs.min())
+    gaps = np.minimum(np.abs(places - outputs.min()), np.abs(places - outputs.max()))
+    for distances in (np.where(is_beyond, -gaps, gaps), gaps)[: 1 + is_beyond.any()]:
+        if derived := derived_columns(x, dict(zip(x.columns, distances.tolist(), strict=True))):
+            raise InputError(
+                f"{listing(derived)} can be computed from the other columns, as an output can. "
+                "Name the inputs with -x, or ask for it with -y."
+            )
+
+
+def names_runs(table: pd.DataFrame, name: str) -> bool:
+    """Say whether a column names or numbers the runs."""
     column = table[name].dropna()
-    if column.dtype.kind != "f" or column.empty:
-        return all(isinstance(cell, str) for cell in column) and column.nunique() in (0, 1, len(column))
-    is_first = name == table.columns[0]
-    if not column.is_unique or (column % 1 != 0).any():
+    count = column.nunique()
+    if column.dtype.kind != "f":
+        stems = {re.sub(r"\d+", "", cell) if isinstance(cell, str) else None for cell in column}
+        return None not in stems and (
+            2 * count > len(column) + 3 or count == len(column) or (count > 20 and len(stems) == 1)
+        )
+    if 2 * count <= len(column) or (column % 1 != 0).any():
         return False
     counts_up = column.min() in (0, 1) and np.ptp(column) == len(column) - 1 and len(table.columns) > 2
-    return bool(_ID_NAME.fullmatch(name.casefold())) or (is_first and counts_up and column.is_monotonic_increasing)
+    return bool(_ID_NAME.fullmatch(name.casefold())) or (
+        name == table.columns[0] and counts_up and column.is_monotonic_increasing
+    )
 
 
-def _marked_failed(values: Floats) -> Flags:
-    """Flag the rows where every output holds one marker, such as -1, that no true run comes near."""
-    failed = np.zeros(len(values), dtype=bool)
-    for marker in np.unique(values[(values == values[:, :1]).all(axis=1), 0]):
-        if marker != -1 and not re.fullmatch(r"-?(999+|1e\+[1-9]\d+)", f"{marker:.12g}"):
-            continue
-        rows = (values == marker).all(axis=1)
-        others = values[~rows & np.isfinite(values).all(axis=1)]
-        if len(others) > 2:
-            other_sign = (others > 0).all(axis=0) & (marker < 0)
-            failed |= rows & (other_sign | (10 * np.abs(others) < abs(marker)).all(axis=0)).any()
-    return failed
-
-
-def _derived_columns(table: pd.DataFrame) -> list[str]:
-    """Return the last columns, if a power law or a quadratic in those before them predicts them closely."""
-    varying = table.loc[:, table.nunique() > 2].iloc[:: len(table) // 1000 + 1].drop_duplicates()
-    derived: list[str] = []
-    while len(varying) >= 10 and varying.shape[1] > 2 and _is_predictable(varying.to_numpy()):
-        derived.insert(0, varying.columns[-1])
-        varying = varying.iloc[:, :-1]
-    return derived
-
-
-def _is_predictable(values: Floats) -> bool:
-    for version in (values, np.where((values > 0).all(axis=0), np.log(np.abs(values) + 1e-300), values)):
-        scaled = (version - version.mean(axis=0)) / np.maximum(version.std(axis=0), 1e-300)
-        x, last = scaled[:, :-1], scaled[:, -1]
-        first, second = np.triu_indices(x.shape[1])
-        terms = np.hstack([x, x[:, first] * x[:, second]]) if 3 * len(first) < len(x) else x
-        if linear_errors(terms, last, make_folds(x, np.random.default_rng(0))).rmse < _PLAIN_ERROR:
-            return True
-    return False
+def _says_nothing(column: pd.Series) -> bool:
+    """Say whether a column is empty, holds one text throughout, or holds what the runs cost."""
+    return column.nunique() <= (column.dtype.kind != "f") or bool(_COST_NAME.fullmatch(str(column.name).casefold()))

@@ -183,7 +183,7 @@ class Kriging:
     def rough_error(self, view: View) -> float:
         """Return the output's error on the first fold, with the parameters as they are."""
         task, fold = view.task, view.task.folds[0]
-        predicted = self._predict(task, task.rng().permutation(fold.fitted)[:_LEARNING_RUNS], fold.held_out)
+        predicted = self.predict(task, task.rng().permutation(fold.fitted)[:_LEARNING_RUNS], fold.held_out)
         return float(np.sqrt(np.mean((view.outputs(predicted) - view.outputs(task.targets[fold.held_out])) ** 2)))
 
     def outcome(self, task: Task) -> Outcome:
@@ -203,10 +203,11 @@ class Kriging:
         # Parameters that have seen the held-out runs would flatter the error, unless runs far outnumber them.
         has_seen = len(fold.fitted) < min(20 * len(self.vector), _LEARNING_RUNS)
         fitted = self.learned(task, fold.fitted, 15) if has_seen else self
-        errors = fitted._predict(task, fold.fitted, fold.held_out) - task.targets[fold.held_out]
+        errors = fitted.predict(task, fold.fitted, fold.held_out) - task.targets[fold.held_out]
         return errors * task.weights_at(fold.held_out)
 
-    def _predict(self, task: Task, fitted: Integers, wanted: Integers) -> Floats:
+    def predict(self, task: Task, fitted: Integers, wanted: Integers) -> Floats:
+        """Fit some runs with the parameters as they are, and predict others."""
         kernel, centres, weights = self.solve(task, fitted)
         return weights @ kernel.between(centres, kernel.embed(task.points[wanted]))
 

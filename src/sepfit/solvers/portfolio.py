@@ -21,6 +21,8 @@ from sepfit.train import scale
 
 # The kernel that screens scales and outliers.
 _PILOT = "gaussian"
+# The least miss of a gross outlier, over the output's spread.
+_GROSS = 0.03
 # A blend that runs wild in the tails must validate this much better than a tame one.
 _WILD_CHARGE = 1.5
 
@@ -49,11 +51,13 @@ class Portfolio:
         # The suspect has spoiled the kernel, so judge it by one that was learned without it.
         others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
         for view in reversed(self.views):
-            surprises = np.abs(
-                Kriging.start(_PILOT, view.task, view.bends).learned(view.task, others, 40).surprises(view.task, worst)
-            )
+            judge = Kriging.start(_PILOT, view.task, view.bends).learned(view.task, others, 40)
+            surprises = np.abs(judge.surprises(view.task, worst))
             if surprises[worst] < max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]):
                 return None
+        # A kink in an exact curve is a surprise too, but a small one. The last judge is on the plain scale.
+        if abs(judge.predict(self.task, others, np.array([worst]))[0] - self.task.targets[worst]) < _GROSS:
+            return None
         return worst
 
     def sketch(self) -> Outcome:

@@ -52,6 +52,11 @@ class _Analysis:
             else pd.Series(parts)
         )
 
+    def shares_of(self, output: str) -> Shares:
+        """Return the shares of an output by name."""
+        named = {shares.name: shares for shares in self.shares}
+        return named[choice("output", output, list(named))]
+
     def bounds(self, shares: Shares, indices: Floats, has_interactions: bool) -> pd.DataFrame:
         """Return the intervals of one output's indices."""
         low, high = shares.interval(indices, self.level, has_interactions)
@@ -82,13 +87,13 @@ class SobolIndices(Result):
         "contraction", which is exact, or "quasi-Monte Carlo".
     sampling_error : float
         The largest standard error that sampling adds to an index.
-    notes : tuple of str
-        What was noticed.
+    notes, dependence : tuple of str
+        What was noticed; and of that, which inputs were taken as one.
     """
 
     def __init__(self, analysis: _Analysis, groups: dict[str, tuple[int, ...]]) -> None:
         self._analysis, each, index = analysis, analysis.each, analysis.index
-        self.level, self.notes = analysis.level, analysis.notes
+        self.level, self.notes, self.dependence = analysis.level, analysis.notes, tuple(analysis.law.notes)
         self.first = each(lambda shares: pd.Series(_first_and_total(shares)[0], index, name=shares.name))
         self.total = each(lambda shares: pd.Series(_first_and_total(shares)[1], index, name=shares.name))
         self._groups = {shares.name: self._group_table(shares, groups) for shares in analysis.shares if groups}
@@ -170,8 +175,7 @@ class SobolIndices(Result):
 
     def of(self, output: str) -> dict[str, Any]:
         """Return all about one output: its table of indices with intervals, its groups and its figures."""
-        shares = next(shares for shares in self._analysis.shares if shares.name == output)
-        table = self._table(shares, *_first_and_total(shares), self._analysis.index)
+        shares, table = self._analysis.shares_of(output), self.table(output).loc[self._analysis.index]
         return {
             **{name: table[name] for name in table},
             "groups": self._groups.get(output),
@@ -182,9 +186,15 @@ class SobolIndices(Result):
             "sampling_error": shares.engine.sampling_error,
         }
 
+    def table(self, output: str) -> pd.DataFrame:
+        """Return one output's first-order and total indices with their bounds, the largest total first."""
+        shares = self._analysis.shares_of(output)
+        table = self._table(shares, *_first_and_total(shares), self._analysis.index)
+        return table.sort_values("total", ascending=False, kind="stable")
+
     def pairs(self, output: str) -> pd.DataFrame:
         """Return one output's second-order indices and their bounds, by pair of inputs, the largest first."""
-        shares, names = next(shares for shares in self._analysis.shares if shares.name == output), self._analysis.index
+        shares, names = self._analysis.shares_of(output), self._analysis.index
         first, second = np.triu_indices(len(names), 1)
         values = self._second[output][first, second]
         low, high = shares.interval(values, self.level, True, False)
@@ -197,10 +207,7 @@ class SobolIndices(Result):
         """Return each output's indices, the largest total first."""
         tables = {}
         for shares in self._analysis.shares:
-            table = self._table(shares, *_first_and_total(shares), self._analysis.index)
-            table = pd.concat(
-                [table.sort_values("total", ascending=False, kind="stable"), self._groups.get(shares.name)]
-            )
+            table = pd.concat([self.table(shares.name), self._groups.get(shares.name)])
             about = "constant" if shares.is_constant else f"validation error {shares.validation.error:.2g}"
             title = f"Sobol indices of {shares.name} with {self.level:.4g} intervals ({about}; {shares.engine.method})"
             tables[title] = table.map("{:.4f}".format)
