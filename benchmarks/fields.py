@@ -77,6 +77,8 @@ def composite(options):
         errors = []
         for seed in options.seeds:
             fitted, tested = split_rows(len(x), 300, seed)
+            # A few labels are so rare that 300 runs can miss them, and an unseen label is an error.
+            tested = tested[one_hot[tested] @ ~one_hot[fitted].any(axis=0) == 0]
             own = sepfit.AutoRegressor(random_state=0).fit(x.iloc[fitted], y.iloc[fitted]).predict(x.iloc[tested])
             peers = [PEERS[kernel](one_hot[fitted], y.to_numpy()[fitted])(one_hot[tested]) for kernel in PROCESSES]
             errors.append([relative_error(y.to_numpy()[tested], values) for values in (own, *peers)])

@@ -51,13 +51,13 @@ def displacement_field(**run):
     return displacement[basis.nodal_dofs].T.reshape(25, 7, 2).swapaxes(0, 1)
 
 
-def simulate(**run):
+def simulate(length, root_height, tip_height, thickness, modulus, poisson, force, angle):
     """Return the tip's deflection (mm), the von Mises stress (MPa) and the first frequency (Hz).
 
     The stress is an 8-norm over the bracket: near the peak, but free of the clamped corners' singularity.
     """
-    basis, lame, stiffness, root, upwards, displacement = _solve(**run)
-    mass = run["thickness"] * DENSITY * skfem.BilinearForm(lambda u, v, _: dot(u, v)).assemble(basis)
+    basis, lame, stiffness, root, upwards, displacement = _solve(length, root_height, tip_height, thickness, modulus, poisson, force, angle)
+    mass = thickness * DENSITY * skfem.BilinearForm(lambda u, v, _: dot(u, v)).assemble(basis)
     (xx, xy), (_, yy) = linear_stress(*lame)(sym_grad(basis.interpolate(displacement)))
     von_mises = np.sqrt(xx**2 - xx * yy + yy**2 + 3 * xy**2)
     free_stiffness, free_mass = skfem.condense(stiffness, mass, D=root, expand=False)

@@ -4,8 +4,10 @@ import itertools
 
 import numpy as np
 
+import sepfit
 from sepfit.bases import CONSTANT, BSpline, Chebyshev, Fourier, Gaussian, Hermite, Legendre
-from sepfit.train import Block, DenseCore, DiagonalCore, SparseCore, Train
+from sepfit.space import build_space
+from sepfit.train import Block, DenseCore, DiagonalCore, SparseCore, Train, TrainSum
 
 BASES = [
     Legendre(4),
@@ -80,3 +82,31 @@ def sample(function, n_inputs, runs, seed=0, noise=0.0):
     x_test = rng.uniform(x.min(axis=0), x.max(axis=0), (1000, n_inputs))
     y = function(*x.T)
     return x, y + noise * y.std() * rng.standard_normal(runs), x_test, function(*x_test.T)
+
+
+def surrogate_of(trains, inputs=None, weights=None, offset=0.0, transform=None, names=None):
+    """A surrogate with one output, by default over x1, x2, ... on [-1, 1]."""
+    count = len(trains[0].cores)
+    inputs = inputs or [(-1, 1)] * count
+    runs = sepfit.design(inputs, 12, random_state=0).to_numpy(dtype=float)
+    space = build_space(runs, names or [f"x{k + 1}" for k in range(count)], inputs)
+    model = TrainSum(tuple(trains), np.reshape(weights or [1.0] * len(trains), (-1, 1)), [offset])
+    return sepfit.Surrogate(space, model, ("y",), transforms=(transform,) if transform else ())
+
+
+def fitted(function, inputs, runs, kind=None, noise=0.0, seed=0, declare=True):
+    """A model of a function of named columns, from a Latin hypercube."""
+    design = sepfit.design(inputs, runs, random_state=seed)
+    y = function(**design)
+    y = y + noise * np.std(np.asarray(y), axis=0) * np.random.default_rng(seed).standard_normal(y.shape)
+    return (kind or sepfit.FunctionTrainRegressor)(inputs=inputs if declare else None, random_state=0).fit(design, y)
+
+
+def ishigami(a, b, c):
+    return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
+
+
+ISHIGAMI_INPUTS = dict.fromkeys("abc", (-np.pi, np.pi))
+_PARTS = np.array([(1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, 8 * 0.01 * np.pi**8 / 225])
+_A, _B, _AC = _PARTS / _PARTS.sum()
+ISHIGAMI_FIRST, ISHIGAMI_TOTAL = np.array([_A, _B, 0]), np.array([_A + _AC, _B, _AC])

@@ -113,7 +113,7 @@ def test_labels_and_failed_runs_are_left_out(beam):
     roles = assign_roles(beam, ["u", "stress"], [])
     assert list(roles.inputs.columns) == ["L", "h", "F"]
     assert roles.outputs.count().tolist() == [28, 29]
-    assert "left out of 'u': line 3, 5" in " ".join(roles.notes)
+    assert "left out of 'u': row 3, 5" in " ".join(roles.notes)
 
 
 def test_minus_one_is_a_value_where_outputs_can_be_negative(beam):

@@ -18,28 +18,40 @@ from sepfit.studies.global_search import Search
 from sepfit.studies.quantity import Quantity
 from sepfit.studies.region import Region, read_limits
 from sepfit.surrogate import Surrogate, as_surrogate
+from sepfit.space import Space
+from sepfit.uncertainty import Uncertainty
+from sepfit.train.product_kernel import ProductKernel
+from sepfit.solvers.features import input_features, polynomials_for
+from sepfit.bases.spans import common_basis, conversion
 
 MOST_SUGGESTIONS = 500
 _CANDIDATES, _TARGETS = 1024, 1024
+_WIDENING, _DECAY, _DEGREE = 0.3, 0.3, 8
 _MOST_OUTPUTS, _MOST_KNOWN = 8, 2500
 
 
 class _Doubt:
-    """One output's kriging covariance at some points, as runs are added at them."""
+    """A kriging covariance at some points, as runs are added at them."""
 
-    def __init__(self, surrogate: Surrogate, output: int, points: Floats, n_targets: int = 0) -> None:
+    def __init__(self, bars: Uncertainty, points: Floats, scales: Floats, n_targets: int) -> None:
+        self.kernel, self.embedded, self.scales = bars.kernel, bars.kernel.embed(points), scales
+        self.explained, prior = bars.explained(self.embedded), bars.kernel.variances(self.embedded)
+        self.nugget = float(np.median(bars.nuggets)) + 1e-13 * len(bars.points) * prior.max()
+        self.variances = prior - (self.explained**2).sum(axis=0)
+        self.at_targets = self._covariances(slice(n_targets))
+
+    @classmethod
+    def of(cls, surrogate: Surrogate, output: int, points: Floats, n_targets: int = 0, widen: bool = False) -> "_Doubt":
+        """Return one output's doubt; widened, it also suspects effects that the runs gave no sign of."""
         bars, history = surrogate.error_bars[output], surrogate.history
-        self.nugget = float(np.median(bars.nuggets))
         if history is not None and len(history.inputs) > len(bars.points):
             # The bars know only some runs, and not those that failed, which are not worth trying again.
             known = surrogate.space.to_reference(history.inputs[:: len(history.inputs) // _MOST_KNOWN + 1])
-            bars = replace(bars, points=known, nuggets=np.full(len(known), self.nugget))
-        self.kernel, self.embedded = bars.kernel, bars.kernel.embed(points)
-        self.explained, prior = bars.explained(self.embedded), bars.kernel.variances(self.embedded)
-        self.nugget += 1e-13 * len(bars.points) * prior.max()
-        self.variances = prior - (self.explained**2).sum(axis=0)
-        self.scales = bars.size * surrogate.response.parts[output].stretches(surrogate.space.from_reference(points))
-        self.at_targets = self._covariances(slice(n_targets))
+            bars = replace(bars, points=known, nuggets=np.full(len(known), np.median(bars.nuggets)))
+        if widen:
+            bars = replace(bars, kernel=_widened(bars.kernel, surrogate.space))
+        stretches = surrogate.response.parts[output].stretches(surrogate.space.from_reference(points))
+        return cls(bars, points, bars.size * stretches, n_targets)
 
     def _covariances(self, rows: slice) -> Floats:
         return self.kernel.between(self.embedded[rows], self.embedded) - self.explained[:, rows].T @ self.explained
@@ -61,6 +73,18 @@ class _Doubt:
     def errors(self) -> Floats:
         """The scale of the error at each point, without noise."""
         return self.scales * np.sqrt(self.variances.clip(0) + 1e-3 * self.nugget)
+
+
+def _widened(kernel: ProductKernel, space: Space) -> ProductKernel:
+    """Add a little of every degree to each factor. A kernel that was learned from few runs rules out too much."""
+    bases, roots = [], []
+    for item, basis, root in zip(space.inputs, kernel.bases, kernel.roots, strict=True):
+        features = input_features(polynomials_for(item, _DEGREE), item, np.linspace(-1, 1, _DEGREE + 1))
+        steps = np.arange(features.size - 1) * (not features.is_nominal)
+        extra = features.mixing[:, 1:] * np.sqrt(_WIDENING / len(space) * _DECAY**steps * (item.low < item.high))
+        bases.append(shared := common_basis([basis, features.basis]))
+        roots.append(np.hstack([conversion(basis, shared) @ root, conversion(features.basis, shared) @ extra]))
+    return ProductKernel(tuple(bases), tuple(roots))
 
 
 def suggest(
@@ -148,7 +172,7 @@ def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, r
     targets = _usable(np.vstack([targets[is_inside], _candidates(region, rng)]), region)[:_TARGETS]
     points = np.vstack([targets, _usable(_candidates(region, rng), region)])
     outputs = [int(k) for k in np.argsort(-weights, kind="stable")[:_MOST_OUTPUTS] if weights[k] > 0 and len(targets)]
-    doubts = [_Doubt(surrogate, k, points, len(targets)) for k in outputs]
+    doubts = [_Doubt.of(surrogate, k, points, len(targets), True) for k in outputs]
     shares = [
         weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
         for k, doubt in zip(outputs, doubts, strict=True)
@@ -173,7 +197,7 @@ def _to_optimize(search: Search, count: int) -> Floats:
     points = _usable(points, region)
     is_open = cdist(points, region.runs, "chebyshev").min(axis=1, initial=np.inf) > 1e-3
     rows, quantities = region.rows(points), [search.quantity, *(limit.quantity for limit in search.limits)]
-    doubts = {k: _Doubt(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
+    doubts = {k: _Doubt.of(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
     readings = [item.reading(item.response(rows))[1] for item in quantities]
     values, excesses = search.sign * search.quantity(rows), [limit.excess(rows) for limit in search.limits]
     is_feasible = np.all([np.ones(len(rows)), *(excess <= 0 for excess in excesses)], axis=0)
