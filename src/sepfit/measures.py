@@ -154,7 +154,7 @@ def law_from_sample(sample: Floats) -> Law:
     # Distinct values only: a grid with few levels stands for a uniform law.
     levels = np.unique(sample)
     uniform = TabulatedLaw.uniform(levels[0], levels[-1])
-    distance = np.ptp(uniform.cdf(levels) - np.linspace(0, 1, len(levels)))
+    distance = np.ptp((levels - levels[0]) / (levels[-1] - levels[0] or 1.0) - np.linspace(0, 1, len(levels)))
     if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.95:  # Kuiper's test, at about 1%
         return uniform
     if len(levels) > 0.8 * len(sample) and (bell := _bell_shaped_law(np.sort(sample))) and bell.cdf(levels[0]) > 0:

@@ -1,11 +1,12 @@
 """Outputs as functions of rows of numbers, without names or checks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from sepfit._kernels.graph import evaluate_one
 from sepfit._kernels.tables import plain
 from sepfit._types import Floats
 from sepfit.space import Space
@@ -38,6 +39,25 @@ class Response:
         for output, transform in self._transformed:
             values[:, output] = transform(values[:, output])
         return values, strayed
+
+    @cached_property
+    def at_one_point(self) -> Callable[[Floats], Floats | None]:
+        """The short way to the outputs at one plain point inside the range. For any other array it gives None."""
+        graph, shape, size, transformed = self.graph, (len(self.space),), len(self), self._transformed
+        arrays = self.space.maps, graph.bases, graph.numbers, graph.edges, graph.segments
+        # With one input, an array of one number is a column of points.
+        is_plain, kind, run = len(self.space) > 1 and not self.space.has_categories, np.dtype(np.float64), evaluate_one
+
+        def outputs(point: Floats) -> Floats | None:
+            if point.shape != shape or point.dtype is not kind or not is_plain or not point.flags.carray:
+                return None
+            if run(*arrays, point, values := np.empty(size)):
+                return None
+            for output, transform in transformed:
+                values[output] = transform(values[output])
+            return values
+
+        return outputs
 
     def sums(self, rows: Floats) -> Floats:
         """Return the outputs before their transforms."""

@@ -270,14 +270,14 @@ def _observed_input(name: str, column: Floats) -> Input:
     low, high, gaps = float(ordered[0]), float(ordered[-1]), np.diff(ordered)
     if np.ptp(gaps) <= 1e-3 * gaps.mean():  # an even grid, or a constant
         return Input(name, low, high, TabulatedLaw.uniform(low, high))
-    if len(column) >= 20:
+    if len(column) >= 20 and gaps.max() < 3 * gaps.mean():
         # A Latin hypercube has one run in each stratum, which places the ends far better than the extremes do.
         centres = (np.arange(len(column)) + 0.5) / len(column)
         width, start = np.polyfit(centres, ordered - low, 1)
         if np.abs(ordered - low - start - width * centres).max() < 0.8 * width / len(column):
             low, high = min(low + float(start), low), max(low + float(start + width), high)
             return Input(name, low, high, TabulatedLaw.uniform(low, high))
-    if isinstance(law := law_from_sample(column), NamedLaw):
+    if isinstance(law := law_from_sample(ordered), NamedLaw):
         return _declared_input(name, law, column)
     # Runs that share an extreme, or crowd towards it, show that it is a true bound.
     widest = min(gaps.mean(), 0.02 * (high - low))

@@ -124,6 +124,8 @@ class Surrogate:
         ExtrapolationWarning
             If some input lies outside its fitted range.
         """
+        if type(X) is np.ndarray and (found := self.response.at_one_point(X)) is not None:
+            return found[self._outputs]
         rows, points = as_rows(self.space, X)
         values, strayed = self.response.evaluate(rows)
         if strayed:

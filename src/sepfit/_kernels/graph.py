@@ -12,6 +12,8 @@ The arrays, one row for each item:
     (family, input, first table row, size, first number, count of numbers); the numbers describe the basis.
 ``edges``
     (source, target, first table row, size, first coefficient), in an order that respects the graph.
+``segments``
+    (first edge, end edge, nodes) of each part that runs by itself. All parts share their nodes, which so stay in cache.
 ``table``
     The value of one basis function at ``WIDTH`` points.
 
@@ -22,7 +24,7 @@ import math
 
 import numpy as np
 
-from sepfit._kernels.lanes import WIDTH, clip, load, spread, store, total
+from sepfit._kernels.lanes import WIDTH, add_product, at_least, clip, exp, load, spread, store, total
 from sepfit._kernels.runtime import kernel
 from sepfit._types import Floats, Integers
 
@@ -56,10 +58,14 @@ def _recurrence_slopes(
 
 @kernel
 def _fourier(row: int, size: int, point: Floats, table: Floats, slopes: Floats) -> None:
-    for lane in range(WIDTH):
-        angle = math.pi * min(max(point[lane], -1.0), 1.0)
-        table[row, lane], table[row + 1, lane] = math.cos(angle), math.sin(angle)
-    turn_cos, turn_sin = load(table, row), load(table, row + 1)
+    # The Taylor series of half the angle, then doubled.
+    half = spread(math.pi / 2) * clip(load(point, 0))
+    half_cos, half_sin = spread(1.0), spread(1.0)
+    for order in range(22, 0, -2):
+        half_cos = spread(1.0) - half * half * spread(1 / (order * (order - 1))) * half_cos
+        half_sin = spread(1.0) - half * half * spread(1 / (order * (order + 1))) * half_sin
+    half_sin = half * half_sin
+    turn_cos, turn_sin = half_cos * half_cos - half_sin * half_sin, spread(2.0) * half_sin * half_cos
     cos, sin = spread(math.sqrt(2.0)), spread(0.0)
     store(table, row, spread(1.0))
     store(slopes, row, spread(0.0))
@@ -76,25 +82,22 @@ def _fourier(row: int, size: int, point: Floats, table: Floats, slopes: Floats) 
 def _bspline(
     knots: Floats, first: int, degree: int, row: int, size: int, point: Floats, table: Floats, slopes: Floats
 ) -> None:
-    for index in range(row, row + size):
-        store(table, index, spread(0.0))
-        store(slopes, index, spread(0.0))
-    for lane in range(WIDTH):
-        t = min(max(point[lane], -1.0), 1.0)
-        span = degree
-        while span < size - 1 and t >= knots[first + span + 1]:
-            span += 1
-        table[row + span, lane] = 1.0
-        # Cox-de Boor in place: each spline hands its value on to the two of the next degree.
-        for order in range(1, degree + 1):
-            for index in range(span - order + 1, span + 1):
-                start, stop = knots[first + index], knots[first + index + order]
-                share = table[row + index, lane] / (stop - start)
-                table[row + index - 1, lane] += (stop - t) * share
-                table[row + index, lane] = (t - start) * share
-                if order == degree:
-                    slopes[row + index - 1, lane] -= degree * share
-                    slopes[row + index, lane] = degree * share
+    t, later = clip(load(point, 0)), spread(0.0)
+    for index in range(size - 1, -1, -1):
+        reached = at_least(t, spread(knots[first + index]))
+        store(table, row + index, reached - later)
+        store(slopes, row + index, spread(0.0))
+        later = reached
+    # Cox-de Boor in place: each spline hands its value on to the two of the next degree.
+    for order in range(1, degree + 1):
+        for index in range(degree - order + 1, size):
+            start, stop = knots[first + index], knots[first + index + order]
+            share = load(table, row + index) * spread(1 / (stop - start) if stop > start else 0.0)
+            store(table, row + index - 1, load(table, row + index - 1) + (spread(stop) - t) * share)
+            store(table, row + index, (t - spread(start)) * share)
+            if order == degree:
+                store(slopes, row + index - 1, load(slopes, row + index - 1) - spread(float(degree)) * share)
+                store(slopes, row + index, spread(float(degree)) * share)
 
 
 @kernel
@@ -104,9 +107,7 @@ def _gaussian(numbers: Floats, first: int, row: int, size: int, point: Floats, t
     store(slopes, row, spread(0.0))
     for index in range(1, size):
         offset = t - spread(numbers[first + index])
-        store(table, row + index, spread(0.5) * precision * offset * offset)
-        for lane in range(WIDTH):
-            table[row + index, lane] = math.exp(table[row + index, lane])
+        store(table, row + index, exp(spread(0.5) * precision * offset * offset))
         store(slopes, row + index, precision * offset * load(table, row + index))
 
 
@@ -174,9 +175,10 @@ def _rows(count: int) -> Floats:
 
 
 @kernel
-def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats) -> None:
+def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats, count: int) -> None:
+    """Run edges from the first ``count`` nodes' start. Any nodes beyond those go on adding up."""
     store(nodes, 0, spread(1.0))
-    for node in range(1, nodes.shape[0]):
+    for node in range(1, count):
         store(nodes, node, spread(0.0))
     for edge in range(edges.shape[0]):
         source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
@@ -221,23 +223,85 @@ def tabulate(maps: Floats, bases: Integers, numbers: Floats, x: Floats, tables: 
 
 @kernel
 def evaluate(
-    maps: Floats, bases: Integers, numbers: Floats, edges: Integers, n_nodes: int, x: Floats, out: Floats
+    maps: Floats, bases: Integers, numbers: Floats, edges: Integers, segments: Integers, x: Floats, out: Floats
 ) -> bool:
     """Write the outputs for rows of inputs; say whether any input is outside its range or not a number.
 
     ``numbers`` starts with the edges' coefficients.
     """
-    n_rows, n_outputs = np.int64(bases[-1, 2] + bases[-1, 3]), out.shape[1]
-    points, table, slopes, nodes = _rows(x.shape[1]), _rows(n_rows), _rows(n_rows), _rows(n_nodes)
-    strayed = False
+    n_rows, n_nodes, n_outputs = np.int64(bases[-1, 2] + bases[-1, 3]), segments[-1, 2], out.shape[1]
+    points, table, slopes = _rows(x.shape[1]), _rows(n_rows), _rows(n_rows)
+    nodes, strayed = _rows(n_nodes + n_outputs), False
     for start in range(0, x.shape[0], WIDTH):
         _map_block(maps, x, start // WIDTH, points)
         strayed |= _fill_table(bases, numbers, points, table, slopes, np.bool_(False))
-        _forward(edges, numbers, table, nodes)
+        for output in range(n_outputs):
+            store(nodes, n_nodes + output, spread(0.0))
+        for segment in range(len(segments)):
+            _forward(edges[segments[segment, 0] : segments[segment, 1]], numbers, table, nodes, segments[segment, 2])
         for output in range(n_outputs):
             for lane in range(min(WIDTH, x.shape[0] - start)):
-                out[start + lane, output] = nodes[n_nodes - n_outputs + output, lane]
+                out[start + lane, output] = nodes[n_nodes + output, lane]
     return strayed
+
+
+@kernel
+def evaluate_one(
+    maps: Floats, bases: Integers, numbers: Floats, edges: Integers, segments: Integers, x: Floats, out: Floats
+) -> bool:
+    """Do as `evaluate` does, to the last bit, for one point and without paying for the other lanes."""
+    n_rows, n_nodes = np.int64(bases[-1, 2] + bases[-1, 3]), segments[-1, 2]
+    work = _rows(len(x) + 2 * n_rows + (n_nodes + len(out)) // WIDTH + 1)
+    points, wide, slopes = work[: len(x)], work[len(x) : len(x) + n_rows], work[len(x) + n_rows :]
+    _map_block(maps, x.reshape(1, len(x)), np.int64(0), points)
+    strayed = _fill_table(bases, numbers, points, wide, slopes, np.bool_(False))
+    table, nodes = slopes.reshape(-1), work[len(x) + 2 * n_rows :].reshape(-1)
+    for row in range(n_rows):
+        table[row] = wide[row, 0]
+    for node in range(n_nodes + len(out)):
+        nodes[node] = 1.0 if node == 0 else 0.0
+    for segment in range(len(segments)):
+        for edge in range(segments[segment, 0], segments[segment, 1]):
+            source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
+            value = numbers[first] * table[row]
+            for index in range(np.uint64(1), np.uint64(edges[edge, 3])):
+                value = add_product(value, numbers[first + index], table[row + index])
+            nodes[target] = add_product(nodes[target], nodes[source], value)
+        for node in range(1, segments[segment, 2]):
+            nodes[node] = 0.0
+    for output in range(len(out)):
+        out[output] = nodes[n_nodes + output]
+    return strayed
+
+
+@kernel
+def by_input(
+    numbers: Floats, edges: Integers, segments: Integers, inputs: Integers, tables: Floats, probes: Floats, out: Floats
+) -> None:
+    """Add to ``out[block, k]`` the one output's value with the table rows of input ``k`` taken from the probes.
+
+    A train is linear in each core, so one sweep each way serves all inputs. The probes of a constant must be zero.
+    """
+    n_nodes = segments[-1, 2]
+    nodes, adjoints = _rows(n_nodes + 1), _rows(n_nodes + 1)
+    store(adjoints, n_nodes, spread(1.0))
+    for block in range(tables.shape[0]):
+        table, probe, sums = tables[block], probes[block], out[block]
+        for segment in range(len(segments)):
+            start, end, count = segments[segment, 0], segments[segment, 1], segments[segment, 2]
+            store(nodes, n_nodes, spread(0.0))
+            _forward(edges[start:end], numbers, table, nodes, count)
+            for node in range(count):
+                store(adjoints, node, spread(0.0))
+            for edge in range(end - 1, start - 1, -1):
+                source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
+                value, probed = spread(0.0), spread(0.0)
+                for index in range(np.uint64(edges[edge, 3])):
+                    value = value + spread(numbers[first + index]) * load(table, row + index)
+                    probed = probed + spread(numbers[first + index]) * load(probe, row + index)
+                pull = load(adjoints, target)
+                store(adjoints, source, load(adjoints, source) + pull * value)
+                store(sums, inputs[row], load(sums, inputs[row]) + pull * probed * load(nodes, source))
 
 
 @kernel
@@ -245,7 +309,7 @@ def values(edges: Integers, n_nodes: int, coefficients: Floats, tables: Floats, 
     """Write the last node for each tabulated block."""
     nodes = _rows(n_nodes)
     for block in range(tables.shape[0]):
-        _forward(edges, coefficients, tables[block], nodes)
+        _forward(edges, coefficients, tables[block], nodes, n_nodes)
         store(out, block, load(nodes, n_nodes - 1))
 
 
@@ -269,7 +333,7 @@ def jacobian(
     n_blocks = tables.shape[0]
     for block in range(n_blocks):
         table, probe = tables[block], probes[block]
-        _forward(edges, coefficients, table, nodes)
+        _forward(edges, coefficients, table, nodes, n_nodes)
         _backward(edges, coefficients, table, adjoints, n_nodes - 1)
         for edge in range(edges.shape[0]):
             weight = load(nodes, edges[edge, 0]) * load(adjoints, edges[edge, 1])
@@ -297,7 +361,7 @@ def loss_gradient(
     loss = 0.0
     for block in range(tables.shape[0]):
         table, probe = tables[block], probes[block]
-        _forward(edges, coefficients, table, nodes)
+        _forward(edges, coefficients, table, nodes, n_nodes)
         _backward(edges, coefficients, table, adjoints, n_nodes - 1)
         error = load(nodes, n_nodes - 1) - load(targets, block)
         pull = error * load(weights, block)

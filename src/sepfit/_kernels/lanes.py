@@ -6,6 +6,7 @@ through memory after every multiply-add.
 Numba's disk cache does not see changes to this file: touch the kernels' files after editing it.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -102,6 +103,50 @@ def clip(_: Any, value: Any) -> Any:
         return result
 
     return _LANES(value), emit
+
+
+@intrinsic
+def at_least(_: Any, value: Any, bound: Any) -> Any:
+    """Put 1 in the lanes that reach a bound, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">=", *arguments), _VECTOR([1.0] * WIDTH), _VECTOR([0.0] * WIDTH))
+
+    return _LANES(value, bound), emit
+
+
+@intrinsic
+def exp(_: Any, value: Any) -> Any:
+    """Return the exponential of lanes that are not positive, as a power of two times a Taylor series."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def times_plus(first: Any, second: Any, third: Any) -> Any:
+            operands = [_VECTOR([item] * WIDTH) if isinstance(item, float) else item for item in (first, second, third)]
+            return _call(builder, "fmuladd", _VECTOR, operands)
+
+        least, whole = _VECTOR([-700.0] * WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
+        x = builder.select(builder.fcmp_ordered("<", arguments[0], least), least, arguments[0])
+        # Adding this rounds to a whole number, and leaves it in the low bits with the exponent's bias.
+        shift = 1.5 * 2.0**52 + 1023
+        shifted = times_plus(x, 1 / math.log(2), shift)
+        powers = times_plus(shifted, 1.0, -shift)
+        rest = times_plus(powers, -1.9082149292705877e-10, times_plus(powers, -0.6931471803691238, x))  # log 2, in two parts
+        series = 1 / math.factorial(13)
+        for order in range(12, -1, -1):
+            series = times_plus(series, rest, 1 / math.factorial(order))
+        return builder.fmul(series, builder.bitcast(builder.shl(builder.bitcast(shifted, whole), whole([52] * WIDTH)), _VECTOR))
+
+    return _LANES(value), emit
+
+
+@intrinsic
+def add_product(_: Any, base: Any, first: Any, second: Any) -> Any:
+    """Return ``base + first * second`` for plain numbers, rounded as it is for lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(arguments[0], builder.fmul(*arguments[1:], flags=("contract",)), flags=("contract",))
+
+    return types.float64(types.float64, types.float64, types.float64), emit
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

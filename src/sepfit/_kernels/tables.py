@@ -1,5 +1,6 @@
 """Laying out bases and points the way the kernels read them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def plain(array: Floats) -> Floats:
 
 def aligned_zeros(*shape: int) -> Floats:
     """Allocate zeros that start on a cache line, so that no vector load straddles two."""
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     raw = np.zeros(count + 8)
     skip = -raw.ctypes.data % 64 // 8
     return raw[skip : skip + count].reshape(shape)

@@ -66,8 +66,12 @@ class Column:
         """The runs to fit, in an order that does not depend on the table's."""
         known = np.flatnonzero(~np.isnan(self.values))
         targets = self._targets(known)
-        has_ties = len(np.unique(targets)) < len(targets)
-        return known[np.lexsort((*self.points[known].T, targets)) if has_ties else np.argsort(targets)]
+        order = np.argsort(targets)
+        is_tied = np.diff(targets[order]) == 0
+        places = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
+        tied = order[places]
+        order[places] = tied[np.lexsort((*self.points[known[tied]].T, targets[tied]))]
+        return known[order]
 
     @cached_property
     def task(self) -> Task:

@@ -115,7 +115,12 @@ def input_features(
     if (count := len(item.categories)) > 1:
         return Features(Indicator(count), np.sqrt(count) * helmert(count, full=True).T)
     graded = graded_features(basis, item, not item.is_normal, shapes)
-    return Features(basis, graded.mixing[:, : len(np.unique(points.round(7)))])
+    return Features(basis, graded.mixing[:, : _count_distinct(points, graded.size)])
+
+
+def _count_distinct(points: Floats, enough: int) -> int:
+    found = len(np.unique(points[:1000].round(7)))
+    return found if found >= enough else len(np.unique(points.round(7)))
 
 
 def polynomials_for(item: Input, degree: int) -> Basis:
@@ -133,9 +138,3 @@ def natural_features(basis: Basis, measure: Measure, size: int) -> Features:
     natural = basis.natural[:, : size if isinstance(basis, Polynomial | Fourier) or size == 1 else None]
     squares = np.einsum("pi,pq,qi->i", natural, basis.gram(measure) + 1e-6 * basis.gram(), natural)
     return Features(basis, snap(natural / np.sqrt(squares)))
-
-
-def feature_columns(features: Sequence[Features], points: Floats) -> Floats:
-    """Return a column of ones, then every input's features."""
-    columns = [item.values(column) for item, column in zip(features, points.T, strict=True)]
-    return np.hstack([np.ones((len(points), 1)), *columns])

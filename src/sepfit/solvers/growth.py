@@ -11,8 +11,6 @@ from sepfit.solvers.runs import Runs
 
 LINEAR, ADDITIVE, FIRST_INTERACTIONS, FIRST_GROWTH = 0, 1, 2, 3
 
-_STEPS = 24
-
 
 def fit_main_effects(runs: Runs, linear: bool = False) -> LearnedTrain:
     """Return the additive fit, or the linear one."""
@@ -31,11 +29,14 @@ class Growth:
         Whether the cores may leave the order of the columns.
     bold : bool
         Whether to forget the additive fit, whose prior can hide an interaction, and to reverse the order.
+    steps : int
+        The most steps that a stage takes.
     """
 
     ranks: Integers | None = None
     reorder: bool = True
     bold: bool = False
+    steps: int = 24
 
     @property
     def states(self) -> int:
@@ -63,8 +64,8 @@ class Growth:
         revived = 0.3 * np.sqrt(fit.iterate.noise) / count * 0.3 ** np.arange(width) + np.zeros((count, 1))
         fit = fit.expecting(_variances_for(strengths)).expecting(revived)
         if self.ranks is not None:
-            return fit.grown(fit.ranks < self.ranks, rng).fit(runs, _STEPS)
-        return fit.pruned(runs).grown(_bonds_to_grow(fit.order, strengths, unexplained), rng).fit(runs, _STEPS)
+            return fit.grown(fit.ranks < self.ranks, rng).fit(runs, self.steps)
+        return fit.pruned(runs).grown(_bonds_to_grow(fit.order, strengths, unexplained), rng).fit(runs, self.steps)
 
     def _first_interactions(self, additive: LearnedTrain, runs: Runs) -> LearnedTrain:
         variances = _variances_for(_strengths(additive, runs)[0])
@@ -73,8 +74,8 @@ class Growth:
         is_last = self.last_stage == FIRST_INTERACTIONS
         if self.bold or self.states == 1:
             start = LearnedTrain.start(runs.sizes, order, self.states).expecting(variances)
-            return start.fit(runs, _STEPS if is_last else 8, 0.1 * additive.iterate.noise)
-        return additive.with_interactions(order, 0.3).expecting(variances).fit(runs, _STEPS if is_last else 16)
+            return start.fit(runs, self.steps if is_last else 8, 0.1 * additive.iterate.noise)
+        return additive.with_interactions(order, 0.3).expecting(variances).fit(runs, self.steps if is_last else min(self.steps, 16))
 
     def _base_for_growth(self, additive: LearnedTrain, rank_two: LearnedTrain, runs: Runs) -> LearnedTrain:
         """Go back to the additive fit where rank 2 left plain pairs unexplained: it is a trap there."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotri, dpotrs, dtrtri
 from scipy.optimize import minimize
 
 from sepfit._kernels.product_kernel import covariance_gradient
@@ -157,27 +157,25 @@ class Kriging:
             solve_triangular(root, dpotrs(_factorize(gram, 0 * moment), moment, lower=1)[0], "T", True),
         )
 
-    def surprises(self, task: Task, suspect: int | None = None) -> Floats:
-        """Return each run's leave-one-out error over its predicted size, up to a common factor.
+    def surprises(self, task: Task, rows: Integers, suspect: int | None = None) -> Floats:
+        """Return some runs' leave-one-out errors over their predicted sizes, up to a common factor.
 
         A suspect run is left out of the others' predictions too.
         """
-        kernel, count = self.kernel(), len(task.targets)
-        scores = np.empty(count)
+        kernel, scores = self.kernel(), np.empty(len(rows))
         # Many runs are judged in interleaved groups, which is enough to see a gross error.
-        groups = count // _LEARNING_RUNS + 1
-        for rows in (np.arange(first, count, groups) for first in range(groups)):
-            embedded = kernel.embed(task.points[rows])
-            factor = _factorize(kernel.between(embedded, embedded), self.nugget / task.weights_at(rows) ** 2)
-            precision = dpotrs(factor, np.eye(len(rows)), lower=1)[0]
-            dual, diagonal = precision @ task.targets[rows], precision.diagonal()
-            for at in np.flatnonzero(rows == suspect):
-                link = precision[at] / precision[at, at] * (rows != suspect)
-                dual, diagonal = (
-                    dual - link * dual[at],
-                    np.maximum(diagonal - link * precision[at], 1e-12 * diagonal),
-                )
-            scores[rows] = dual / np.sqrt(diagonal)
+        groups = len(rows) // (_LEARNING_RUNS if len(rows) <= EXACT_RUNS else _LEARNING_RUNS // 4) + 1
+        for first in range(groups):
+            group = rows[first::groups]
+            embedded = kernel.embed(task.points[group])
+            factor = _factorize(kernel.between(embedded, embedded), self.nugget / task.weights_at(group) ** 2)
+            root = dtrtri(factor, lower=1)[0]
+            dual, diagonal = root.T @ (root @ task.targets[group]), np.einsum("ij,ij->j", root, root)
+            for at in np.flatnonzero(group == suspect):
+                precisions = root[:, at] @ root
+                link = precisions / precisions[at] * (group != suspect)
+                dual, diagonal = dual - link * dual[at], np.maximum(diagonal - link * precisions, 1e-12 * diagonal)
+            scores[first::groups] = dual / np.sqrt(diagonal)
         return scores
 
     def rough_error(self, view: View) -> float:

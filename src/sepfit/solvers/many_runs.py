@@ -14,6 +14,7 @@ from sepfit.solvers.runs import Runs, Wiring
 from sepfit.train.graph import coefficient_places
 
 _RUNS_PER_PARAMETER = 8
+_GROWTH = 12
 
 
 def polish(fit: LearnedTrain, runs: Runs, rng: np.random.Generator) -> LearnedTrain:
@@ -43,9 +44,27 @@ def _minimize(
     noise: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """Minimise the posterior cost by L-BFGS, preconditioned with the Hessian of a sample."""
+    """Minimise the posterior cost on ever more of the runs, so that few steps are left for them all."""
     if not len(free):
         return start
+    if len(runs) > _GROWTH * _RUNS_PER_PARAMETER * max(len(free), 500):
+        start = _minimize(wiring, runs.take(np.arange(0, len(runs), _GROWTH)), start, free, mean, variance, noise, rng)
+        return _descend(wiring, runs, start, free, mean, variance, noise, rng, 10)
+    return _descend(wiring, runs, start, free, mean, variance, noise, rng, 40)
+
+
+def _descend(
+    wiring: Wiring,
+    runs: Runs,
+    start: Floats,
+    free: Integers,
+    mean: Floats,
+    variance: Floats,
+    noise: float,
+    rng: np.random.Generator,
+    evaluations: int,
+) -> Floats:
+    """Take L-BFGS steps, preconditioned with the Hessian of a sample."""
     scales = np.sqrt(variance)
     sample = runs.take(rng.permutation(len(runs))[: max(_RUNS_PER_PARAMETER * len(free), 2000)])
     jacobian = wiring.jacobian(start, sample, free, scales * np.sqrt(len(runs) / len(sample)))
@@ -55,7 +74,7 @@ def _minimize(
 
     def coefficients_at(whitened: Floats) -> Floats:
         coefficients = start.copy()
-        coefficients[free] += scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True)
+        coefficients[free] += scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True, check_finite=False)
         return coefficients
 
     def cost(whitened: Floats) -> tuple[float, Floats]:
@@ -64,8 +83,8 @@ def _minimize(
         loss, gradient = wiring.loss_gradient(coefficients, runs)
         slope = scales[free] * gradient[free] / noise + position
         return loss / noise + float(position @ position) / 2, np.sqrt(noise) * solve_triangular(
-            hessian.factor, slope, lower=True
+            hessian.factor, slope, lower=True, check_finite=False
         )
 
-    result = minimize(cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": 40, "ftol": 1e-4})
+    result = minimize(cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": evaluations, "ftol": 1e-4})
     return coefficients_at(result.x)

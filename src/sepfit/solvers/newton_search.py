@@ -22,6 +22,10 @@ _EXACT = 5e-6
 _CLEAR_GAIN = 0.05
 # Up to this many runs times inputs, a second start is tried. With more, false minima are rare and starts costly.
 _CHEAP = 20_000
+# With this many runs, a fold supports the same rank as they all do.
+_PLENTY = 3000
+# Given ranks need only a start from a sample, if each coefficient has this many runs.
+_AMPLE = 30
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,7 @@ class _Search:
                 if second.held_out.beats(chosen.held_out):
                     chosen, fits = second, self.refit(second)
             fits = _by_evidence([*fits, rival] if is_trusted(chosen) else fits)
-        if is_trusted(chosen) and growth.ranks is None:
+        if is_trusted(chosen) and growth.ranks is None and len(self.runs) < _PLENTY:
             # All the runs may support one more state than the folds did.
             grown = self.walk(growth, fits[0], range(chosen.index + 1, chosen.index + 2))
             fits = fits if grown is fits[0] else [grown, *fits]
@@ -172,10 +176,29 @@ def search_train(task: Task, features: Sequence[Features], growth: Growth, trim:
     Outcome
         One train.
     """
+    if growth.ranks is not None and len(features) > 1 and task.is_sampled and task.slopes is None:
+        size = int(np.sort([item.size for item in features]) @ np.sort(np.append(1, growth.ranks) * np.append(growth.ranks, 1)))
+        if len(task.targets) > _AMPLE * size and not any(trim):
+            return _from_a_sample(task, features, growth, size)
     search = _Search(task, features)
     chosen, fits = search.best(growth)
     train, offset = search.finish(fits[0], chosen.held_out.rmse, trim, growth.ranks is None)
     return Outcome([train], offset, chosen.held_out)
+
+
+def _from_a_sample(task: Task, features: Sequence[Features], growth: Growth, size: int) -> Outcome:
+    """Fit a given shape to runs that far outnumber its coefficients, where nothing has to be chosen."""
+    rng, growth = task.rng(), replace(growth, steps=8)
+    sample = task.tabulate(features, rng.permutation(task.folds[0].fitted)[: max(2 * size, 1000)])
+    fit = additive = fit_main_effects(sample)
+    for stage in range(FIRST_INTERACTIONS, (growth.last_stage or 0) + 1):
+        fit = growth.advance(additive, fit, stage, sample, rng)
+    fit = polish(fit, task.tabulate(features), rng)
+    train, offset = fit.to_train([item.size for item in features])
+    # So many runs hardly flatter the errors, and this factor is by how much.
+    checked = [task.tabulate(features, fold.held_out) for fold in task.folds]
+    errors = [-runs.misfit(fit.predict(runs)) / (1 - size / len(task.targets)) for runs in checked]
+    return Outcome([in_bases(train, features)], offset, HeldOut(errors))
 
 
 def average_trains(task: Task, features: Sequence[Features]) -> Outcome:

@@ -58,7 +58,7 @@ class Objective:
 
     def __init__(self, fit: Fit, starts: Integers, penalty: Penalty | None = None) -> None:
         self.train, self.penalty = fit.train, penalty or Penalty()
-        self.graph = lower([fit.train.chain], len(fit.train.cores), np.ones((1, 1)), np.ones(1))
+        self.graph = lower([fit.train.chain], len(fit.train.cores), np.ones((1, 1)), np.ones(1), in_parts=False)
         self.size = self.graph.n_coefficients - 2
         self.start = np.append(self.graph.numbers[: self.size + 1], fit.offset)
         self.free: Flags = np.arange(self.size + 2) != self.size

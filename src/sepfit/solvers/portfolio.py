@@ -43,17 +43,19 @@ class Portfolio:
         count = len(self.task.targets)
         if count < 15 or not self.task.targets.any():
             return None
-        scores = np.abs([pilot.surprises(view.task) for view, pilot in zip(self.views, self.pilots, strict=True)])
+        scores = np.abs([pilot.surprises(view.task, np.arange(count)) for view, pilot in zip(self.views, self.pilots, strict=True)])
         scores /= np.quantile(scores, 0.9, axis=1, keepdims=True) + 1e-300
         worst = int(scores.prod(axis=0).argmax())
         if scores[:, worst].max() < 3.5:
             return None
         # The suspect has spoiled the kernel, so judge it by one that was learned without it.
         others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
+        rows = np.union1d(np.arange(0, count, count // 3000 + 1), [worst])
         for view in reversed(self.views):
             judge = Kriging.start(_PILOT, view.task, view.bends).learned(view.task, others, 40)
-            surprises = np.abs(judge.surprises(view.task, worst))
-            if surprises[worst] < max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-1 - count // 100 - 3]):
+            surprises = np.abs(judge.surprises(view.task, rows, worst))
+            usual = max(8 * np.quantile(surprises, 0.9), 2 * np.sort(surprises)[-4 - len(rows) // 100])
+            if surprises[rows == worst][0] < usual:
                 return None
         # A kink in an exact curve is a surprise too, but a small one. The last judge is on the plain scale.
         if abs(judge.predict(self.task, others, np.array([worst]))[0] - self.task.targets[worst]) < _GROSS:

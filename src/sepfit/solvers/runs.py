@@ -9,9 +9,9 @@ import numpy as np
 from sepfit._kernels import graph as kernels
 from sepfit._kernels.lanes import WIDTH
 from sepfit._kernels.runtime import over_ranges
-from sepfit._kernels.tables import aligned_zeros, count_blocks, from_blocks, to_blocks
+from sepfit._kernels.tables import aligned_zeros, count_blocks, from_blocks, identity_maps, pack_bases, tabulate, to_blocks
 from sepfit._types import Flags, Floats, Integers
-from sepfit.solvers.features import Features, feature_columns
+from sepfit.solvers.features import Features
 from sepfit.train.graph import coefficient_places
 
 # Blocks that are tabulated, or summed into one partial gradient, at a time.
@@ -46,9 +46,14 @@ class Runs:
         """Evaluate the features at rows of reference coordinates."""
         starts = np.cumsum([1, *(item.size for item in features)])
         tables = aligned_zeros(count_blocks(len(points)), starts[-1], WIDTH)
+        packed = pack_bases([(column, item.basis.code) for column, item in enumerate(features)])
         for block in range(0, len(tables), _CHUNK):
             rows = points[block * WIDTH : (block + _CHUNK) * WIDTH]
-            tables[block : block + _CHUNK] = to_blocks(feature_columns(features, rows))
+            values, part = tabulate(identity_maps(len(features)), *packed, rows)[0], tables[block : block + _CHUNK]
+            for item, own, start in zip(features, packed[0][:, 2], starts, strict=False):
+                np.matmul(item.mixing.T, values[:, own : own + item.basis.size], out=part[:, start : start + item.size])
+        tables[:, 0] = 1.0
+        tables[-1:, :, len(points) % WIDTH or WIDTH :] = 0.0  # the spare lanes
         nominal = np.array([item.is_nominal for item in features])
         return cls(tables, targets, starts, points, np.ones(len(points)) if weights is None else weights, nominal)
 

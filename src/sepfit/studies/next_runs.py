@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.stats import qmc
 from scipy.spatial.distance import cdist
 
 from sepfit._types import Flags, Floats
@@ -25,8 +26,9 @@ from sepfit.solvers.features import input_features, polynomials_for
 from sepfit.bases.spans import common_basis, conversion
 
 MOST_SUGGESTIONS = 500
-_CANDIDATES, _TARGETS = 1024, 1024
+_CANDIDATES, _TARGETS, _ROUNDS = 1024, 1024, 3
 _WIDENING, _DECAY, _DEGREE = 0.3, 0.3, 8
+_POWER=1
 _MOST_OUTPUTS, _MOST_KNOWN = 8, 2500
 
 
@@ -51,7 +53,7 @@ class _Doubt:
         if widen:
             bars = replace(bars, kernel=_widened(bars.kernel, surrogate.space))
         stretches = surrogate.response.parts[output].stretches(surrogate.space.from_reference(points))
-        return cls(bars, points, bars.size * stretches, n_targets)
+        return cls(bars, points, bars.size * stretches ** (_POWER if widen else 1), n_targets)
 
     def _covariances(self, rows: slice) -> Floats:
         return self.kernel.between(self.embedded[rows], self.embedded) - self.explained[:, rows].T @ self.explained
@@ -119,7 +121,7 @@ def suggest(
         One row for each run, the most useful first, and one column for each input.
     """
     surrogate, count = as_surrogate(model), whole("runs", runs, 1, MOST_SUGGESTIONS)
-    goal, region = choice("goal", goal, ["improve", "minimize", "maximize"]), Region(surrogate, fixed, bounds)
+    goal, region = choice("goal", goal, ["improve", "minimize", "maximize"]), Region(surrogate, fixed, bounds, near_runs=False)
     rng = np.random.default_rng(seed_from(random_state))
     if goal == "improve":
         if constraints:
@@ -166,23 +168,26 @@ def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, r
     else:
         weights = np.array([item.error**2 for item in surrogate.validation] or np.ones(len(surrogate.response)))
         weights = weights if output is None else 1.0 * (np.arange(len(weights)) == surrogate.output_position(output))
-    drawn = JointLaw.independent(surrogate.space).rows_at(rng.random((_TARGETS, len(surrogate.space))))
+    drawn = JointLaw.independent(surrogate.space).rows_at(qmc.Sobol(len(surrogate.space), rng=rng).random(_TARGETS))
     targets = surrogate.space.to_reference(drawn)
     is_inside = np.abs(region.nearest(targets) - targets).max(axis=1) < 0.05
     targets = _usable(np.vstack([targets[is_inside], _candidates(region, rng)]), region)[:_TARGETS]
-    points = np.vstack([targets, _usable(_candidates(region, rng), region)])
     outputs = [int(k) for k in np.argsort(-weights, kind="stable")[:_MOST_OUTPUTS] if weights[k] > 0 and len(targets)]
-    doubts = [_Doubt.of(surrogate, k, points, len(targets), True) for k in outputs]
-    shares = [
-        weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
-        for k, doubt in zip(outputs, doubts, strict=True)
-    ]
-    is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
-    for _ in range(count):
-        gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
-        index = _best_open(gains, points, is_open, region, chosen)
-        for doubt in doubts:
-            doubt.add(index)
+    pool = _candidates(region, rng)
+    for _ in range(_ROUNDS):
+        points = np.vstack([targets, _usable(pool, region)])
+        doubts = [_Doubt.of(surrogate, k, points, len(targets), widen=True) for k in outputs]
+        shares = [weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0) for k, doubt in zip(outputs, doubts, strict=True)]
+        is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
+        for _ in range(count):
+            gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
+            index = _best_open(gains, points, is_open, region, chosen)
+            for doubt in doubts:
+                doubt.add(index)
+        # Random points are far from the best in many inputs, so the next round chooses among variants of these.
+        fresh = _candidates(region, rng)[-_CANDIDATES:]
+        variants = np.where(rng.random(fresh.shape) < 0.3, fresh, np.resize(points[chosen], fresh.shape))
+        pool = np.vstack([points[chosen], variants])
     return points[chosen]
 
 

@@ -30,9 +30,9 @@ def as_mapping(name: str, value: Any) -> dict[Any, Any]:
 class Region:
     """Bounds on each input, or its allowed labels. Points are in reference coordinates."""
 
-    def __init__(self, surrogate: Surrogate, fixed: Any, bounds: Any) -> None:
+    def __init__(self, surrogate: Surrogate, fixed: Any, bounds: Any, near_runs: bool = True) -> None:
         self.space, runs = surrogate.space, surrogate.runs
-        ends = [_default_bounds(item, None if runs is None else runs[:, k]) for k, item in enumerate(self.space.inputs)]
+        ends = [_default_bounds(item, None if runs is None else runs[:, k], near_runs) for k, item in enumerate(self.space.inputs)]
         self.levels = {
             k: np.arange(len(item.categories), dtype=np.float64)
             for k, item in enumerate(self.space.inputs)
@@ -91,10 +91,14 @@ class Region:
         return np.where(self.space.is_categorical, np.rint(rows), rows)
 
 
-def _default_bounds(item: Input, runs: Floats | None) -> tuple[float, float]:
-    """Return the runs' range, or the declared one as far as so many runs can be said to fill it."""
+def _default_bounds(item: Input, runs: Floats | None, near_runs: bool) -> tuple[float, float]:
+    """Return the runs' range, or the declared one: whole, or as far as so many runs can be said to fill it."""
     if runs is None or item.categories:
         return item.low, item.high
+    if item.declared and not near_runs:
+        tail = 0.0 if item.law.name == "uniform" else 1e-3
+        low, high = item.law.quantile(np.array([tail, 1 - tail]))
+        return min(low, runs.min()), max(high, runs.max())
     margin = item.declared * max(8 / len(runs), 0.02) * np.ptp(runs)
     return max(item.low, runs.min() - margin), min(item.high, runs.max() + margin)
 

@@ -69,8 +69,8 @@ class Shares:
             return np.zeros_like(indices), np.full_like(indices, not self.is_constant)
         error = self.validation.rmse / np.sqrt(self.variance)
         score = special.stdtrit(max(self.runs / 2, 2), (1 + level) / 2)
-        # An effect that is not there still picks up noise in each of its few terms, hence the 1.
-        angle, turn = np.arcsin(np.sqrt(indices)), (score + 1) * error / np.sqrt(self.runs)
+        # An effect that is not there still picks up noise in each of its few terms, hence the half.
+        angle, turn = np.arcsin(np.sqrt(indices)), (score + 0.5) * error / np.sqrt(self.runs)
         low, high = (np.sin(np.clip(angle + sign * turn, 0, np.pi / 2)) ** 2 for sign in (-1, 1))
         missed = error**2 / (1 + error**2)
         sampling = special.stdtrit(SCRAMBLES - 1, (1 + level) / 2) * (
