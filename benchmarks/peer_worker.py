@@ -4,10 +4,33 @@ import ctypes
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+
+
+def ask(python, job, **request):
+    """Ask a peer in a child process, which a NaN may end."""
+    text = json.dumps({"job": job, **request}, default=np.ndarray.tolist)
+    worker = __file__
+    done = subprocess.run([python, worker], input=text, capture_output=True, text=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def in_a_c_loop(function, first, points):
+    """Return a task that calls a C function at each point from C: as ``f(first, x)``, or as ``f(x, y)`` without ``first``."""
+    source = """void loop(double (*f)(void *, void *), void *first, double *x, long count, long width) {
+        double y[1];
+        for (long k = 0; k < count; k++, x += width) first ? f(first, x) : f(x, y);
+    }"""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", f"{folder}/loop.so"], input=source.encode(), check=True
+        )
+        loop = ctypes.CDLL(f"{folder}/loop.so").loop
+    return lambda: loop(function, ctypes.c_void_p(first), points.ctypes, *map(ctypes.c_long, points.shape))
 
 
 def least_seconds(task, repeats):
@@ -30,7 +53,7 @@ def c3_train(n_inputs, rank, size):
 
 
 def c3_speed(n_inputs, rank, size):
-    """Time prediction through c3py, and C3's own least-squares objective in C with its bases precomputed."""
+    """Time prediction in C, gradients and one point through c3py, and C3's own least-squares objective in C with its bases precomputed."""
     import _c3
     import c3py
 
@@ -66,7 +89,9 @@ def c3_speed(n_inputs, rank, size):
     def objective():
         call("c3_objective_function_least_squares", count, parameters, gradient, len(x), None, data, memory, arguments)
 
-    times = {"predict": least_seconds(lambda: model.eval(points), 5), "gradient": least_seconds(objective, 7)}
+    native = in_a_c_loop(library.function_train_eval, int(model.ft), points)
+    times = {"predict": least_seconds(native, 5), "loss": least_seconds(objective, 7)}
+    times["gradient"] = 10 * least_seconds(lambda: [model.grad_eval(point) for point in points[:10_000]], 3)
     times["one point"] = least_seconds(lambda point=points[0]: [model.eval(point) for _ in range(1000)], 5) / 1000
     assert gradient.any()
     return times
@@ -79,6 +104,23 @@ def c3_fit(x, y, x_test, adaptive):
         len(y), np.array(x), np.array(y), adaptrank=int(adaptive), kickrank=1, norm_ydata=True, seed=1
     )
     return {"seconds": time.perf_counter() - start, "predicted": model.eval(np.array(x_test)).tolist()}
+
+
+def tensap_speed(n_inputs, rank, size):
+    import tensap
+
+    rng, ranks = np.random.default_rng(0), [1, *[rank] * (n_inputs - 1), 1]
+    polynomials = tensap.UniformRandomVariable(-1, 1).orthonormal_polynomials()
+    bases = tensap.FunctionalBases(
+        [tensap.PolynomialFunctionalBasis(polynomials, range(size)) for _ in range(n_inputs)]
+    )
+    cores = [rng.normal(size=(left, size, right)) for left, right in zip(ranks, ranks[1:], strict=False)]
+    cores[0], cores[-1] = cores[0][0], cores[-1][..., 0]
+    model = tensap.FunctionalTensor(
+        tensap.TreeBasedTensor.tensor_train([tensap.FullTensor(core) for core in cores]), bases
+    )
+    points = rng.uniform(-1, 1, (100_000, n_inputs))
+    return least_seconds(lambda: model(points), 3)
 
 
 def tensap_fit(x, y, x_test):
@@ -104,5 +146,7 @@ def tensap_fit(x, y, x_test):
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
-    reply = {"c3_speed": c3_speed, "c3_fit": c3_fit, "tensap_fit": tensap_fit}[request.pop("job")](**request)
+    reply = {"c3_speed": c3_speed, "c3_fit": c3_fit, "tensap_speed": tensap_speed, "tensap_fit": tensap_fit}[
+        request.pop("job")
+    ](**request)
     print("\n" + json.dumps(reply))

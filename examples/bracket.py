@@ -56,7 +56,9 @@ def simulate(length, root_height, tip_height, thickness, modulus, poisson, force
 
     The stress is an 8-norm over the bracket: near the peak, but free of the clamped corners' singularity.
     """
-    basis, lame, stiffness, root, upwards, displacement = _solve(length, root_height, tip_height, thickness, modulus, poisson, force, angle)
+    basis, lame, stiffness, root, upwards, displacement = _solve(
+        length, root_height, tip_height, thickness, modulus, poisson, force, angle
+    )
     mass = thickness * DENSITY * skfem.BilinearForm(lambda u, v, _: dot(u, v)).assemble(basis)
     (xx, xy), (_, yy) = linear_stress(*lame)(sym_grad(basis.interpolate(displacement)))
     von_mises = np.sqrt(xx**2 - xx * yy + yy**2 + 3 * xy**2)

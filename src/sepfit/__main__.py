@@ -1,6 +1,6 @@
 """Run the command as ``python -m sepfit``."""
 
-from sepfit.cli import main
+from sepfit.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

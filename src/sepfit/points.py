@@ -67,6 +67,8 @@ def as_table(space: Space, rows: Floats) -> Any:
 
 def check_range(space: Space, rows: Floats) -> None:
     """Refuse values that are not finite, and warn of those outside the fitted range."""
+    if np.abs(space.to_reference(rows)).max(initial=0) <= 1:
+        return
     require_finite(rows, space.names, "Input")
     counts = space.outside(rows).sum(axis=0)
     notes = [

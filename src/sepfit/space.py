@@ -165,6 +165,8 @@ class Space:
     def reference_slopes(self, x: Floats) -> Floats:
         """Return the derivative of each reference coordinate by its input; zero for labels."""
         _, gain, logarithmic, low, high, origin = self.maps.T
+        if not logarithmic.any():
+            return np.broadcast_to(gain * ~self.is_categorical, x.shape)
         return gain * ~self.is_categorical / np.where(logarithmic, (x - origin).clip(low, high), 1.0)
 
     def outside(self, x: Floats) -> Flags:

@@ -24,7 +24,19 @@ import math
 
 import numpy as np
 
-from sepfit._kernels.lanes import WIDTH, add_product, at_least, clip, exp, load, spread, store, total
+from sepfit._kernels.lanes import (
+    WIDTH,
+    add_product,
+    at_least,
+    clip,
+    exp,
+    load,
+    load_half,
+    spread,
+    spread_half,
+    store,
+    total,
+)
 from sepfit._kernels.runtime import kernel
 from sepfit._types import Floats, Integers
 
@@ -180,12 +192,37 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
     store(nodes, 0, spread(1.0))
     for node in range(1, count):
         store(nodes, node, spread(0.0))
-    for edge in range(edges.shape[0]):
-        source, target, row, first = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 4]
+    edge, two = 0, np.uint64(2)
+    while edge < edges.shape[0]:
+        source, target, row, size, first = (
+            edges[edge, 0],
+            edges[edge, 1],
+            edges[edge, 2],
+            edges[edge, 3],
+            edges[edge, 4],
+        )
+        other = np.uint64(min(edge + 1, edges.shape[0] - 1))
+        if other > edge and edges[other, 2] == row and edges[other, 3] == size:
+            # Two edges with one basis share each read of the table, which is what limits the speed.
+            its_source, its_target, its_first = edges[other, 0], edges[other, 1], edges[other, 4]
+            for half in range(two):
+                values = load_half(table, two * row + half)
+                own, its = spread_half(coefficients[first]) * values, spread_half(coefficients[its_first]) * values
+                for index in range(np.uint64(1), np.uint64(size)):
+                    values = load_half(table, two * (row + index) + half)
+                    own = own + spread_half(coefficients[first + index]) * values
+                    its = its + spread_half(coefficients[its_first + index]) * values
+                at = two * target + half
+                store(nodes, at, load_half(nodes, at) + load_half(nodes, two * source + half) * own)
+                at = two * its_target + half
+                store(nodes, at, load_half(nodes, at) + load_half(nodes, two * its_source + half) * its)
+            edge += 2
+            continue
         value = spread(coefficients[first]) * load(table, row)
-        for index in range(np.uint64(1), np.uint64(edges[edge, 3])):
+        for index in range(np.uint64(1), np.uint64(size)):
             value = value + spread(coefficients[first + index]) * load(table, row + index)
         store(nodes, target, load(nodes, target) + load(nodes, source) * value)
+        edge += 1
 
 
 @kernel

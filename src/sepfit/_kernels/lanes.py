@@ -24,23 +24,24 @@ _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="sepfit_lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(name=f"sepfit_lanes_{width}")
+        self.vector = ir.VectorType(_DOUBLE, width)
 
 
-_LANES = _LanesType()
+_LANES = _LanesType(WIDTH)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: _LanesType) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
+    return builder.gep(builder.bitcast(data, kind.vector.as_pointer()), [row])
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
@@ -49,35 +50,42 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options:
     return builder.call(function, arguments, **options)
 
 
-@intrinsic
-def load(_: Any, array: Any, row: Any) -> Any:
-    """Read the ``row``-th group of ``WIDTH`` numbers of a contiguous array."""
+def _makers(kind: _LanesType) -> tuple[Any, Any]:
+    @intrinsic
+    def load(_: Any, array: Any, row: Any) -> Any:
+        """Read the ``row``-th group of lanes of a contiguous array."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_pointer(context, builder, signature, arguments), align=8)
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_row_pointer(context, builder, signature, arguments, kind), align=8)
 
-    return _LANES(array, row), emit
+        return kind(array, row), emit
+
+    @intrinsic
+    def spread(_: Any, number: Any) -> Any:
+        """Put one number in every lane."""
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = builder.insert_element(kind.vector(ir.Undefined), arguments[0], _INDEX(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.vector.count)(None))
+
+        return kind(types.float64), emit
+
+    return load, spread
+
+
+load, spread = _makers(_LANES)
+# Half as many lanes leave registers for two sums at once.
+load_half, spread_half = _makers(_LanesType(WIDTH // 2))
 
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
-    """Write the ``row``-th group of ``WIDTH`` numbers of a contiguous array."""
+    """Write the ``row``-th group of lanes of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _row_pointer(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _row_pointer(context, builder, signature, arguments, value), align=8)
 
     return types.void(array, row, value), emit
-
-
-@intrinsic
-def spread(_: Any, number: Any) -> Any:
-    """Put one number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
-
-    return _LANES(types.float64), emit
 
 
 @intrinsic
@@ -130,11 +138,15 @@ def exp(_: Any, value: Any) -> Any:
         shift = 1.5 * 2.0**52 + 1023
         shifted = times_plus(x, 1 / math.log(2), shift)
         powers = times_plus(shifted, 1.0, -shift)
-        rest = times_plus(powers, -1.9082149292705877e-10, times_plus(powers, -0.6931471803691238, x))  # log 2, in two parts
+        rest = times_plus(
+            powers, -1.9082149292705877e-10, times_plus(powers, -0.6931471803691238, x)
+        )  # log 2, in two parts
         series = 1 / math.factorial(13)
         for order in range(12, -1, -1):
             series = times_plus(series, rest, 1 / math.factorial(order))
-        return builder.fmul(series, builder.bitcast(builder.shl(builder.bitcast(shifted, whole), whole([52] * WIDTH)), _VECTOR))
+        return builder.fmul(
+            series, builder.bitcast(builder.shl(builder.bitcast(shifted, whole), whole([52] * WIDTH)), _VECTOR)
+        )
 
     return _LANES(value), emit
 
@@ -152,9 +164,9 @@ def add_product(_: Any, base: Any, first: Any, second: Any) -> Any:
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     @type_callable(operation)
     def infer(_: Any) -> Any:
-        return lambda left, right: _LANES if left == right == _LANES else None
+        return lambda left, right: left if isinstance(left, _LanesType) and left == right else None
 
-    @lower_builtin(operation, _LANES, _LANES)
+    @lower_builtin(operation, _LanesType, _LanesType)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(*arguments, flags=("contract",))
 

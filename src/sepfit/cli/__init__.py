@@ -1,5 +1,6 @@
 """The ``sepfit`` command. Commands import what they need as they run, so that ``--help`` is instant."""
 
+import gc
 import sys
 import warnings
 from functools import cache
@@ -51,3 +52,13 @@ def main(arguments: list[str] | None = None) -> None:
         except OSError as error:
             note(f"Error: cannot write {error.filename or 'the output'}: {error.strerror}.")
             sys.exit(1)
+
+
+def program() -> None:
+    """Run the command as a process of its own."""
+    # Collecting garbage among the libraries' million objects, as they load and at the exit, takes a third of a short run.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -22,11 +22,12 @@ _MOST_BYTES = 2**31 - 2**24
 
 
 class _Graph:
-    """Nodes and constants. A tensor is known by its name, and has one row for each point."""
+    """Nodes and constants. A tensor is known by its name, and has one column for each point."""
 
     def __init__(self) -> None:
         self.nodes: list[Any] = []
         self.constants: dict[tuple[Any, ...], Any] = {}
+        self.inputs = self("Transpose", "X")
 
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
         names = [item if isinstance(item, str) else self._constant(np.asarray(item)) for item in operands]
@@ -44,7 +45,7 @@ class _Graph:
 
     def reference(self, column: int, item: Input) -> str:
         centre, gain, logarithmic, low, high, origin = map(float, item.map)
-        values = self("Gather", "X", np.array([column]), axis=1)
+        values = self("Gather", self.inputs, np.array([column]))
         if logarithmic:
             values = self("Sub", values, origin)
             inside = self.clip(values, low, high)
@@ -53,7 +54,7 @@ class _Graph:
 
     def doubt(self, column: int, item: Input) -> str:
         """Return zero where an input is valid, and NaN where it is not finite or is no label's number."""
-        values = self("Gather", "X", np.array([column]), axis=1)
+        values = self("Gather", self.inputs, np.array([column]))
         gap = self("Sub", values, self.clip(self("Round", values), 0, item.high) if item.categories else values)
         return self("Sqrt", self("Neg", self("Abs", gap)))
 
@@ -63,25 +64,26 @@ class _Graph:
             self("Mul", self("Tanh", self("Div", self("Sub", t, inside), 2.0)), 2.0),
             np.diff(table.edges) / 2,
         )
-        piece: Any = np.zeros(1, dtype=np.int64)
         if len(halves) > 1:
-            is_past = self("Cast", self("GreaterOrEqual", inside, table.edges[1:-1]), to=TensorProto.INT64)
-            piece = self("ReduceSum", is_past, np.array([1]), keepdims=0)
-            half = self("Gather", halves[:, None], piece)
-            local = self(
-                "Sub", self("Div", self("Sub", inside, self("Gather", table.edges[:-1, None], piece)), half), 1.0
-            )
+            is_past = self("Cast", self("GreaterOrEqual", inside, table.edges[1:-1, None]), to=TensorProto.INT64)
+            piece = self("ReduceSum", is_past, np.array([0]), keepdims=0)
+            half = self("Gather", halves, piece)
+            local = self("Sub", self("Div", self("Sub", inside, self("Gather", table.edges[:-1], piece)), half), 1.0)
             beyond = self("Div", beyond, half)
         polynomials, twice = [self("Add", self("Mul", local, 0.0), 1.0), local], self("Add", local, local)
         for _ in range(table.degree - 1):
             polynomials.append(self("Sub", self("Mul", twice, polynomials[-1]), polynomials[-2]))
-        degrees = np.arange(table.degree + 1.0)
+        degrees = np.arange(table.degree + 1.0)[:, None]
         slopes = self("Add", self("Mul", local, degrees**2 * (1 - degrees % 2)), degrees**2 * (degrees % 2))
-        values = self("Add", self("Concat", *polynomials[: table.degree + 1], axis=1), self("Mul", slopes, beyond))
+        values = self("Add", self("Concat", *polynomials[: table.degree + 1], axis=0), self("Mul", slopes, beyond))
         if table.pieces is None:
             return values
-        mixed = self("MatMul", self("Gather", table.pieces, piece), self("Unsqueeze", values, np.array([2])))
-        return self("Squeeze", mixed, np.array([2]))
+        if len(halves) == 1:
+            return self("MatMul", table.pieces[0], values)
+        mixed = self(
+            "MatMul", self("Gather", table.pieces, piece), self("Unsqueeze", self("Transpose", values), np.array([2]))
+        )
+        return self("Transpose", self("Squeeze", mixed, np.array([2])))
 
     def chain(self, chain: Chain, program: Program, tables: list[str]) -> str:
         state, before = "", 1
@@ -89,12 +91,12 @@ class _Graph:
             total = ""
             for item in step:
                 spare = program.tables[item.table].size - item.coefficients.shape[1]
-                terms = self("MatMul", tables[item.table], np.pad(item.coefficients, ((0, 0), (0, spare))).T)
+                terms = self("MatMul", np.pad(item.coefficients, ((0, 0), (0, spare))), tables[item.table])
                 if state:
                     is_plain = np.array_equal(item.rows, np.arange(before))
-                    terms = self("Mul", terms, state if is_plain else self("Gather", state, item.rows, axis=1))
+                    terms = self("Mul", terms, state if is_plain else self("Gather", state, item.rows))
                 if not np.array_equal(item.columns, np.arange(width)):
-                    terms = self("MatMul", terms, 1.0 * (item.columns[:, None] == np.arange(width)))
+                    terms = self("MatMul", 1.0 * (np.arange(width)[:, None] == item.columns), terms)
                 total = self("Add", total, terms) if total else terms
             state, before = total, width
         return state
@@ -112,16 +114,15 @@ def files(surrogate: Surrogate, name: str) -> dict[str, bytes]:
     program, graph = Program(surrogate), _Graph()
     points = [graph.reference(column, item) for column, item in enumerate(program.inputs)]
     tables = [graph.table(table, points[table.input]) for table in program.tables]
-    doubts = graph("Concat", *(graph.doubt(column, item) for column, item in enumerate(program.inputs)), axis=1)
-    zero, chains = graph("ReduceSum", doubts, np.array([1])), [chain for chain in program.chains if chain.weights.any()]
-    ends = graph("Concat", *(graph.chain(chain, program, tables) for chain in chains), zero, axis=1)
+    doubts = graph("Concat", *(graph.doubt(column, item) for column, item in enumerate(program.inputs)), axis=0)
+    zero, chains = graph("ReduceSum", doubts, np.array([0])), [chain for chain in program.chains if chain.weights.any()]
+    ends = graph("Concat", *(graph.chain(chain, program, tables) for chain in chains), zero, axis=0)
     weights = np.array([*(chain.weights for chain in chains), 0 * program.offsets])
-    sums = graph("Add", graph("MatMul", ends, weights), program.offsets)
+    sums = graph("Add", graph("MatMul", weights.T, ends), program.offsets[:, None])
     columns = [
-        graph.transformed(graph("Gather", sums, np.array([k]), axis=1), item)
-        for k, item in enumerate(program.transforms)
+        graph.transformed(graph("Gather", sums, np.array([k])), item) for k, item in enumerate(program.transforms)
     ]
-    outputs, shape = graph("Add", graph("Concat", *columns, axis=1), zero), program.shape or (1,)
+    outputs, shape = graph("Transpose", graph("Add", graph("Concat", *columns, axis=0), zero)), program.shape or (1,)
     if program.field:
         outputs = graph("Add", graph("MatMul", outputs, program.field.modes), program.field.mean.ravel())
     graph("Reshape", outputs, np.array([-1, *shape]))

@@ -30,6 +30,8 @@ def read_joined(paths: Sequence[str], decimal: str | None) -> Joined:
     tables = [read_table(path, decimal) for path in paths]
     whole, sources = tables[0], {paths[0]: list(tables[0].columns)}
     for path, table in zip(paths[1:], tables[1:], strict=True):
+        if len(table) < len(whole) == np.ptp(table.index) + 1:
+            table = table.reindex(table.index[0] + np.arange(len(whole)))  # failed runs left empty lines
         if len(table) != len(whole):
             raise InputError(f"{paths[0]} has {len(whole)} runs, but {path} has {len(table)}.")
         if not table.attrs["has_header"]:

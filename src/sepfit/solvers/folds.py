@@ -64,7 +64,9 @@ def make_folds(
 def replicate_groups(points: Floats) -> Integers:
     """Return each row's group of equal points, numbered in order of first appearance."""
     # Sorting a 64-bit hash is far quicker than sorting rows.
-    multipliers = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * np.uint64(2) + np.uint64(1)
+    multipliers = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
     hashes = np.zeros(len(points), dtype=np.uint64)
     for column, multiplier in zip(points.T, multipliers, strict=True):
         hashes += np.rint(column * 1e7).astype(np.int64).view(np.uint64) * multiplier

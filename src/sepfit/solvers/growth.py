@@ -75,7 +75,11 @@ class Growth:
         if self.bold or self.states == 1:
             start = LearnedTrain.start(runs.sizes, order, self.states).expecting(variances)
             return start.fit(runs, self.steps if is_last else 8, 0.1 * additive.iterate.noise)
-        return additive.with_interactions(order, 0.3).expecting(variances).fit(runs, self.steps if is_last else min(self.steps, 16))
+        return (
+            additive.with_interactions(order, 0.3)
+            .expecting(variances)
+            .fit(runs, self.steps if is_last else min(self.steps, 16))
+        )
 
     def _base_for_growth(self, additive: LearnedTrain, rank_two: LearnedTrain, runs: Runs) -> LearnedTrain:
         """Go back to the additive fit where rank 2 left plain pairs unexplained: it is a trap there."""

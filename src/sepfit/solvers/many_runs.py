@@ -74,7 +74,9 @@ def _descend(
 
     def coefficients_at(whitened: Floats) -> Floats:
         coefficients = start.copy()
-        coefficients[free] += scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True, check_finite=False)
+        coefficients[free] += (
+            scales[free] * np.sqrt(noise) * solve_triangular(hessian.factor, whitened, "T", True, check_finite=False)
+        )
         return coefficients
 
     def cost(whitened: Floats) -> tuple[float, Floats]:
@@ -86,5 +88,7 @@ def _descend(
             hessian.factor, slope, lower=True, check_finite=False
         )
 
-    result = minimize(cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": evaluations, "ftol": 1e-4})
+    result = minimize(
+        cost, np.zeros(len(free)), jac=True, method="L-BFGS-B", options={"maxfun": evaluations, "ftol": 1e-4}
+    )
     return coefficients_at(result.x)

@@ -177,7 +177,9 @@ def search_train(task: Task, features: Sequence[Features], growth: Growth, trim:
         One train.
     """
     if growth.ranks is not None and len(features) > 1 and task.is_sampled and task.slopes is None:
-        size = int(np.sort([item.size for item in features]) @ np.sort(np.append(1, growth.ranks) * np.append(growth.ranks, 1)))
+        size = int(
+            np.sort([item.size for item in features]) @ np.sort(np.append(1, growth.ranks) * np.append(growth.ranks, 1))
+        )
         if len(task.targets) > _AMPLE * size and not any(trim):
             return _from_a_sample(task, features, growth, size)
     search = _Search(task, features)

@@ -43,7 +43,9 @@ class Portfolio:
         count = len(self.task.targets)
         if count < 15 or not self.task.targets.any():
             return None
-        scores = np.abs([pilot.surprises(view.task, np.arange(count)) for view, pilot in zip(self.views, self.pilots, strict=True)])
+        scores = np.abs(
+            [pilot.surprises(view.task, np.arange(count)) for view, pilot in zip(self.views, self.pilots, strict=True)]
+        )
         scores /= np.quantile(scores, 0.9, axis=1, keepdims=True) + 1e-300
         worst = int(scores.prod(axis=0).argmax())
         if scores[:, worst].max() < 3.5:

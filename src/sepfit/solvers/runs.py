@@ -9,7 +9,15 @@ import numpy as np
 from sepfit._kernels import graph as kernels
 from sepfit._kernels.lanes import WIDTH
 from sepfit._kernels.runtime import over_ranges
-from sepfit._kernels.tables import aligned_zeros, count_blocks, from_blocks, identity_maps, pack_bases, tabulate, to_blocks
+from sepfit._kernels.tables import (
+    aligned_zeros,
+    count_blocks,
+    from_blocks,
+    identity_maps,
+    pack_bases,
+    tabulate,
+    to_blocks,
+)
 from sepfit._types import Flags, Floats, Integers
 from sepfit.solvers.features import Features
 from sepfit.train.graph import coefficient_places

@@ -1,13 +1,12 @@
 """Choosing the next runs from a model alone."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.stats import qmc
 from scipy.spatial.distance import cdist
+from scipy.stats import qmc
 
 from sepfit._types import Flags, Floats
 from sepfit.analysis.laws import JointLaw
@@ -15,78 +14,15 @@ from sepfit.errors import InputError
 from sepfit.field import FieldSurrogate
 from sepfit.parameters import choice, seed_from, whole
 from sepfit.points import as_table
+from sepfit.studies.doubt import Doubt
 from sepfit.studies.global_search import Search
 from sepfit.studies.quantity import Quantity
 from sepfit.studies.region import Region, read_limits
 from sepfit.surrogate import Surrogate, as_surrogate
-from sepfit.space import Space
-from sepfit.uncertainty import Uncertainty
-from sepfit.train.product_kernel import ProductKernel
-from sepfit.solvers.features import input_features, polynomials_for
-from sepfit.bases.spans import common_basis, conversion
 
 MOST_SUGGESTIONS = 500
-_CANDIDATES, _TARGETS, _ROUNDS = 1024, 1024, 3
-_WIDENING, _DECAY, _DEGREE = 0.3, 0.3, 8
-_POWER=1
-_MOST_OUTPUTS, _MOST_KNOWN = 8, 2500
-
-
-class _Doubt:
-    """A kriging covariance at some points, as runs are added at them."""
-
-    def __init__(self, bars: Uncertainty, points: Floats, scales: Floats, n_targets: int) -> None:
-        self.kernel, self.embedded, self.scales = bars.kernel, bars.kernel.embed(points), scales
-        self.explained, prior = bars.explained(self.embedded), bars.kernel.variances(self.embedded)
-        self.nugget = float(np.median(bars.nuggets)) + 1e-13 * len(bars.points) * prior.max()
-        self.variances = prior - (self.explained**2).sum(axis=0)
-        self.at_targets = self._covariances(slice(n_targets))
-
-    @classmethod
-    def of(cls, surrogate: Surrogate, output: int, points: Floats, n_targets: int = 0, widen: bool = False) -> "_Doubt":
-        """Return one output's doubt; widened, it also suspects effects that the runs gave no sign of."""
-        bars, history = surrogate.error_bars[output], surrogate.history
-        if history is not None and len(history.inputs) > len(bars.points):
-            # The bars know only some runs, and not those that failed, which are not worth trying again.
-            known = surrogate.space.to_reference(history.inputs[:: len(history.inputs) // _MOST_KNOWN + 1])
-            bars = replace(bars, points=known, nuggets=np.full(len(known), np.median(bars.nuggets)))
-        if widen:
-            bars = replace(bars, kernel=_widened(bars.kernel, surrogate.space))
-        stretches = surrogate.response.parts[output].stretches(surrogate.space.from_reference(points))
-        return cls(bars, points, bars.size * stretches ** (_POWER if widen else 1), n_targets)
-
-    def _covariances(self, rows: slice) -> Floats:
-        return self.kernel.between(self.embedded[rows], self.embedded) - self.explained[:, rows].T @ self.explained
-
-    def add(self, index: int) -> None:
-        """Take one of the points as run."""
-        update = self._covariances(slice(index, index + 1))[0] / np.sqrt(max(self.variances[index], 0) + self.nugget)
-        self.explained, self.variances = np.vstack([self.explained, update]), self.variances - update**2
-        self.at_targets -= np.outer(update[: len(self.at_targets)], update)
-
-    def gains(self) -> Floats:
-        """Return by how much a run at each point would lower the mean squared error at the targets."""
-        weights = self.scales[: len(self.at_targets)] ** 2
-        return np.einsum("t,tp,tp->p", weights, self.at_targets, self.at_targets) / (
-            self.variances.clip(0) + self.nugget
-        )
-
-    @property
-    def errors(self) -> Floats:
-        """The scale of the error at each point, without noise."""
-        return self.scales * np.sqrt(self.variances.clip(0) + 1e-3 * self.nugget)
-
-
-def _widened(kernel: ProductKernel, space: Space) -> ProductKernel:
-    """Add a little of every degree to each factor. A kernel that was learned from few runs rules out too much."""
-    bases, roots = [], []
-    for item, basis, root in zip(space.inputs, kernel.bases, kernel.roots, strict=True):
-        features = input_features(polynomials_for(item, _DEGREE), item, np.linspace(-1, 1, _DEGREE + 1))
-        steps = np.arange(features.size - 1) * (not features.is_nominal)
-        extra = features.mixing[:, 1:] * np.sqrt(_WIDENING / len(space) * _DECAY**steps * (item.low < item.high))
-        bases.append(shared := common_basis([basis, features.basis]))
-        roots.append(np.hstack([conversion(basis, shared) @ root, conversion(features.basis, shared) @ extra]))
-    return ProductKernel(tuple(bases), tuple(roots))
+_CANDIDATES, _TARGETS = 1024, 1024
+_MOST_OUTPUTS = 8
 
 
 def suggest(
@@ -121,7 +57,10 @@ def suggest(
         One row for each run, the most useful first, and one column for each input.
     """
     surrogate, count = as_surrogate(model), whole("runs", runs, 1, MOST_SUGGESTIONS)
-    goal, region = choice("goal", goal, ["improve", "minimize", "maximize"]), Region(surrogate, fixed, bounds, near_runs=False)
+    goal, region = (
+        choice("goal", goal, ["improve", "minimize", "maximize"]),
+        Region(surrogate, fixed, bounds, near_runs=False),
+    )
     rng = np.random.default_rng(seed_from(random_state))
     if goal == "improve":
         if constraints:
@@ -173,21 +112,18 @@ def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, r
     is_inside = np.abs(region.nearest(targets) - targets).max(axis=1) < 0.05
     targets = _usable(np.vstack([targets[is_inside], _candidates(region, rng)]), region)[:_TARGETS]
     outputs = [int(k) for k in np.argsort(-weights, kind="stable")[:_MOST_OUTPUTS] if weights[k] > 0 and len(targets)]
-    pool = _candidates(region, rng)
-    for _ in range(_ROUNDS):
-        points = np.vstack([targets, _usable(pool, region)])
-        doubts = [_Doubt.of(surrogate, k, points, len(targets), widen=True) for k in outputs]
-        shares = [weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0) for k, doubt in zip(outputs, doubts, strict=True)]
-        is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
-        for _ in range(count):
-            gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
-            index = _best_open(gains, points, is_open, region, chosen)
-            for doubt in doubts:
-                doubt.add(index)
-        # Random points are far from the best in many inputs, so the next round chooses among variants of these.
-        fresh = _candidates(region, rng)[-_CANDIDATES:]
-        variants = np.where(rng.random(fresh.shape) < 0.3, fresh, np.resize(points[chosen], fresh.shape))
-        pool = np.vstack([points[chosen], variants])
+    points = np.vstack([targets, _usable(_candidates(region, rng), region)])
+    doubts = [Doubt.of(surrogate, k, points, len(targets), widen=True) for k in outputs]
+    shares = [
+        weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
+        for k, doubt in zip(outputs, doubts, strict=True)
+    ]
+    is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
+    for _ in range(count):
+        gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
+        index = _best_open(gains, points, is_open, region, chosen)
+        for doubt in doubts:
+            doubt.add(index)
     return points[chosen]
 
 
@@ -202,7 +138,7 @@ def _to_optimize(search: Search, count: int) -> Floats:
     points = _usable(points, region)
     is_open = cdist(points, region.runs, "chebyshev").min(axis=1, initial=np.inf) > 1e-3
     rows, quantities = region.rows(points), [search.quantity, *(limit.quantity for limit in search.limits)]
-    doubts = {k: _Doubt.of(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
+    doubts = {k: Doubt.of(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
     readings = [item.reading(item.response(rows))[1] for item in quantities]
     values, excesses = search.sign * search.quantity(rows), [limit.excess(rows) for limit in search.limits]
     is_feasible = np.all([np.ones(len(rows)), *(excess <= 0 for excess in excesses)], axis=0)

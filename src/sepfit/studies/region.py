@@ -32,7 +32,10 @@ class Region:
 
     def __init__(self, surrogate: Surrogate, fixed: Any, bounds: Any, near_runs: bool = True) -> None:
         self.space, runs = surrogate.space, surrogate.runs
-        ends = [_default_bounds(item, None if runs is None else runs[:, k], near_runs) for k, item in enumerate(self.space.inputs)]
+        ends = [
+            _default_bounds(item, None if runs is None else runs[:, k], near_runs)
+            for k, item in enumerate(self.space.inputs)
+        ]
         self.levels = {
             k: np.arange(len(item.categories), dtype=np.float64)
             for k, item in enumerate(self.space.inputs)

@@ -152,7 +152,9 @@ def lower(chains: Sequence[Chain], n_inputs: int, weights: Floats, offsets: Floa
     for entries, last, row in [*parts, ([], 0, offsets)]:
         outputs = np.flatnonzero(row)
         entries = [*entries, (np.full(len(outputs), last), n_nodes + outputs, 0, CONSTANT, row[outputs])]
-        groups += [(sources, targets, row_of(column, basis), basis.size) for sources, targets, column, basis, _ in entries]
+        groups += [
+            (sources, targets, row_of(column, basis), basis.size) for sources, targets, column, basis, _ in entries
+        ]
         coefficients += [entry[4].ravel() for entry in entries]
         ends.append(ends[-1] + sum(len(entry[0]) for entry in entries))
     # The last segment, which has only the offsets, says where the outputs' nodes start.
