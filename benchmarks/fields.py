@@ -91,7 +91,6 @@ def composite(options):
 def large(_):
     """A hot spot that moves and widens, with a wave behind it: it needs dozens of modes."""
     sepfit.AutoRegressor().fit(*(np.random.default_rng(0).random(shape) for shape in ((20, 2), (20, 3, 2))))  # compile
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     across, along = np.ogrid[0:1:500j, 0:1:1000j]
 
     def field(a, b, c, d, e):
@@ -107,12 +106,9 @@ def large(_):
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     x_test = np.random.default_rng(1).random((40, 5))
     error = field_error(np.array([field(*run) for run in x_test]), model.predict(x_test))
-    print(
-        f"{seconds:.0f} s; {len(model.surrogate_.field.modes)} modes; error {error:.3f}, validated {model.surrogate_.validation[0].error:.3f}"
-    )
-    print(
-        f"peak memory {1024 * peak / y.nbytes:.2f} times the data's, of which {1024 * before / y.nbytes:.2f} before the data"
-    )
+    modes, validated = len(model.surrogate_.field.modes), model.surrogate_.validation[0].error
+    print(f"{seconds:.0f} s; {modes} modes; error {error:.3f}, validated {validated:.3f}")
+    print(f"the process's peak memory is {1024 * peak / y.nbytes:.2f} times the data's")
 
 
 def main():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ def ask(python, job, **request):
 
 
 def in_a_c_loop(function, first, points):
-    """Return a task that calls a C function at each point from C: as ``f(first, x)``, or as ``f(x, y)`` without ``first``."""
+    """Return a task that calls a C function at each point from C: as ``f(first, x)``, or else as ``f(x, y)``."""
     source = """void loop(double (*f)(void *, void *), void *first, double *x, long count, long width) {
         double y[1];
         for (long k = 0; k < count; k++, x += width) first ? f(first, x) : f(x, y);
@@ -53,7 +54,7 @@ def c3_train(n_inputs, rank, size):
 
 
 def c3_speed(n_inputs, rank, size):
-    """Time prediction in C, gradients and one point through c3py, and C3's own least-squares objective in C with its bases precomputed."""
+    """Time prediction and the least-squares objective (bases precomputed) in C, and the rest through c3py."""
     import _c3
     import c3py
 
@@ -114,7 +115,7 @@ def tensap_speed(n_inputs, rank, size):
     bases = tensap.FunctionalBases(
         [tensap.PolynomialFunctionalBasis(polynomials, range(size)) for _ in range(n_inputs)]
     )
-    cores = [rng.normal(size=(left, size, right)) for left, right in zip(ranks, ranks[1:], strict=False)]
+    cores = [rng.normal(size=(left, size, right)) for left, right in pairwise(ranks)]
     cores[0], cores[-1] = cores[0][0], cores[-1][..., 0]
     model = tensap.FunctionalTensor(
         tensap.TreeBasedTensor.tensor_train([tensap.FullTensor(core) for core in cores]), bases

@@ -52,7 +52,7 @@ def test_every_estimator_takes_text(kind, tmp_path):
 
 def test_unseen_label_is_an_error(model):
     for points in (TESTED.replace("oak", "Oak"), [["gold", 0.5, 0.5]], np.zeros((1, 3))):
-        with pytest.raises(InputError, match="'metal' has the unknown label .* Its categories are 'brass'"):
+        with pytest.raises(InputError, match=r"'metal' has the unknown label .* Its categories are 'brass'"):
             model.predict(points)
 
 

@@ -17,13 +17,14 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python") or blocks(page, "sh")], ids=lambda page: page.name
 )
-def test_examples_run(page, run):
+def test_examples_run(page, run, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
     commands = [part.strip() for block in blocks(page, "sh") for part in re.split(r"&&|\n", block.replace("\\\n", ""))]
     for command in commands:
         if command.startswith("sepfit "):
             code, _, notes = run(*shlex.split(command)[1:])
             assert code == 0, notes
-    names = {}
+    names = {"__name__": "docs"}
     for block in blocks(page, "python"):
         exec(block, names)
 

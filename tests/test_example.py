@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-BRACKET = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "bracket.py"))
+EXAMPLES = Path(__file__).parents[1] / "examples"
+BRACKET = runpy.run_path(str(EXAMPLES / "bracket.py"))
 
 
 def test_simulation_agrees_with_beam_theory():
@@ -21,3 +22,15 @@ def test_example_table_comes_from_the_simulation_and_fits(run):
     assert BRACKET["simulate"](**row[list(BRACKET["BOUNDS"])]) == pytest.approx(row.iloc[-3:].to_dict(), rel=1e-6)
     out = run("fit", "bracket.csv", "-y", "9-11", "-o", "bracket.sepfit", "--json")[1]
     assert all(output["error"] < 0.02 for output in json.loads(out)["outputs"])
+
+
+def test_field_of_the_simulation_ends_in_its_deflection():
+    run = dict(zip(BRACKET["BOUNDS"], (200, 10, 10, 5, 200, 0.3, 100, 0), strict=True))
+    field = BRACKET["displacement_field"](**run)
+    assert not field[:, 0].any()
+    assert -field[3, -1, 1] == pytest.approx(BRACKET["simulate"](**run)["deflection"], rel=1e-3)
+
+
+def test_field_example(run, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    assert runpy.run_path(str(EXAMPLES / "bracket_field.py"))["main"]() < 0.03

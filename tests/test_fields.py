@@ -92,7 +92,7 @@ def test_what_counts_as_a_field():
 def test_failed_runs_of_a_field():
     y, model = linear(X), sepfit.FunctionTrainRegressor(random_state=0)
     y[7, 2, 3] = np.nan
-    with pytest.raises(InputError, match="row index 7.*fit_successful"):
+    with pytest.raises(InputError, match=r"row index 7.*fit_successful"):
         model.fit(X, y)
     assert model.fit_successful(X, y).surrogate_.validation[0].runs == 49
     assert_allclose(model.predict(X[7:8]), linear(X[7:8]), atol=1e-5)

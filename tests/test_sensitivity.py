@@ -211,7 +211,7 @@ def test_inputs_that_are_all_dependent_are_refused(rng, pattern):
         "parabola": np.c_[t, t**2],
         "ring": np.c_[np.cos(np.pi * t), np.sin(np.pi * t)],
     }[pattern]
-    with pytest.raises(InputError, match="'x1', 'x2'.* all depend on each other"):
+    with pytest.raises(InputError, match=r"'x1', 'x2'.* all depend on each other"):
         sepfit.sobol(sepfit.SparsePGD(1, max_modes=1).fit(x, x[:, 0]))
 
 
@@ -227,7 +227,7 @@ def test_designs_are_not_taken_for_dependent(method, options, count):
 @pytest.mark.parametrize("law", [(0, 10), stats.norm(5, 1), stats.norm(0.5, 0.001)])
 def test_declared_law_that_the_runs_contradict(rng, law):
     x = rng.random((60, 2))
-    with pytest.raises(InputError, match="contradict.*'x1'"):
+    with pytest.raises(InputError, match=r"contradict.*'x1'"):
         sepfit.sobol(sepfit.SparsePGD(1, max_modes=1, inputs=[law, None]).fit(x, x.sum(axis=1)))
 
 

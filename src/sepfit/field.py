@@ -146,3 +146,8 @@ class FieldSurrogate(Surrogate):
         from sepfit.analysis import effects, laws
 
         return self.field.variances(effects.covariance(self.response, laws.JointLaw.independent(self.space)))
+
+
+def field_of(surrogate: Surrogate) -> Field | None:
+    """Return a surrogate's field, if it has one."""
+    return surrogate.field if isinstance(surrogate, FieldSurrogate) else None

@@ -106,7 +106,7 @@ class Contraction:
         sizes = np.zeros(len(self.trains))
         for index, cores in enumerate(self._expanded):
             if all(core.mean.ndim == 2 for core in cores):
-                means, variances = 1.0, np.zeros(len(cores[0].mean))
+                means, variances = np.ones(len(cores[0].mean)), np.zeros(len(cores[0].mean))
                 for core in cores:
                     mean, varied = core.mean[:, 0] ** 2, (core.variation**2).sum(axis=1)
                     means, variances = means * mean, variances * (mean + varied) + means * varied

@@ -27,7 +27,7 @@ class Misfit(Protocol):
 
 
 def tempered_sample(misfit: Misfit, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Return points of the unit cube drawn with the density ``exp(-cost)``, and their costs: half the squared residuals.
+    """Return points of the unit cube with the density ``exp(-cost)``, and their costs: half the squared residuals.
 
     Sequential Monte Carlo: the cost is turned on in stages, and after each the points take Metropolis steps.
     """

@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def program() -> None:
     """Run the command as a process of its own."""
-    # Collecting garbage among the libraries' million objects, as they load and at the exit, takes a third of a short run.
+    # Collecting garbage among the libraries' many objects, as they load and at the exit, would slow a short run.
     gc.set_threshold(200_000)
     try:
         main()

@@ -78,7 +78,7 @@ def write_array(array: Any, path: Path) -> None:
 
 
 def _kept_as_text(cell: Any) -> Any:
-    """A spreadsheet would run a name such as =1+1; an apostrophe keeps it text."""
+    """Put an apostrophe before text such as =1+1, which a spreadsheet would run."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
@@ -103,7 +103,8 @@ def showing_progress() -> Iterator[None]:
     class Display(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if done := getattr(record, "outputs_done", 0):
-                line = f"[{done}/{getattr(record, 'outputs', done)}] {record.getMessage()} ({time.monotonic() - start:.0f} s)"
+                total = getattr(record, "outputs", done)
+                line = f"[{done}/{total}] {record.getMessage()} ({time.monotonic() - start:.0f} s)"
                 console.print(Text(line), soft_wrap=True)
             elif record.levelno >= logging.WARNING:
                 console.print(Text(record.getMessage()), soft_wrap=True)

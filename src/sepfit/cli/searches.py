@@ -115,9 +115,8 @@ def _experiments(table: Any, surrogate: Any) -> Any:
     from sepfit.io.roles import names_runs
 
     names = (*surrogate.input_names, *surrogate.value_names)
-    if table.shape[1] == len(surrogate.value_names) and (hasattr(surrogate, "field") or not table.attrs["has_header"]):
-        if set(table.columns) != set(surrogate.value_names):
-            return numeric(table, list(table.columns), allow_empty=True).to_numpy()
-    known = set(names)
+    known, is_whole = set(names), table.shape[1] == len(surrogate.value_names)
+    if is_whole and (hasattr(surrogate, "field") or not table.attrs["has_header"]) and set(table.columns) - known:
+        return numeric(table, list(table.columns), allow_empty=True).to_numpy()
     table = table.rename(columns=lambda name: name if name in known else known_name(name, names))
     return table[[name for name in table.columns if name in known or not names_runs(table, name)]]

@@ -197,6 +197,5 @@ def _require_runs(table: Table, name: str, points: Floats, values: Floats) -> No
         raise InputError(f"Output {name!r} needs runs at two or more different points.")
     for item, column in zip(table.space.inputs, table.inputs.T, strict=True):
         if item.categories and len(unseen := np.setdiff1d(column, column[known[:, 0]])):
-            raise InputError(
-                f"Output {name!r} failed in every run where {item.name!r} is {listing(item.shown(unseen))}. Leave those out."
-            )
+            labels = listing(item.shown(unseen))
+            raise InputError(f"Output {name!r} failed in every run where {item.name!r} is {labels}. Leave those out.")

@@ -1,7 +1,7 @@
 """Fitting a field mode by mode, with the effort spent where the held-out error is."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -76,7 +76,5 @@ def as_field(
         f"{np.sqrt(left_out) / (whole.std or 1):.2g} of the spread, in a held-out error of {whole.error:.2g}.",
         *(f"Mode {k}: {texts[0]}" for k, texts in enumerate(modes.notes, 1) if texts),
     ]
-    parts = {item.name: getattr(modes, item.name) for item in fields(modes)}
-    return FieldSurrogate(
-        **parts | {"output_names": (name,), "validation": (whole,), "notes": (tuple(notes),)}, field=field
-    )
+    extras = modes.method, modes.transforms, modes.uncertainty, (tuple(notes),), modes.history
+    return FieldSurrogate(modes.space, modes.model, (name,), True, (whole,), *extras, field=field)

@@ -1,6 +1,5 @@
 """Turning the ``X``, ``y`` and ``gradients`` of a fit into checked arrays with names."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +34,9 @@ class Table:
     @property
     def field_name(self) -> str:
         """What the columns' names share, or else "y"."""
-        stem = os.path.commonprefix(self.output_names).rstrip("0123456789_-.:[(@= ")
+        first, last = min(self.output_names, default=""), max(self.output_names, default="")
+        shared = next((k for k, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
+        stem = first[:shared].rstrip("0123456789_-.:[(@= ")
         return stem if stem not in ("", "column", "Unnamed") else "y"
 
     def complete_rows(self, skip_failed: bool) -> Flags:

@@ -9,6 +9,7 @@ from sepfit._types import Floats
 from sepfit.errors import InputError
 from sepfit.exporters.program import Chain, Program, Table
 from sepfit.exporters.templates import identifiers, render
+from sepfit.field import field_of
 from sepfit.space import Input
 from sepfit.surrogate import Surrogate
 from sepfit.transform import OutputTransform
@@ -18,10 +19,10 @@ _OWN_NAMES = r"[tfsm]\d+|[TP]|beyond|ln|exp|log|tanh|cos|acos|min|max|sum|len|en
 
 
 class Formula:
-    """Equations from the inputs through ``t`` (in [-1, 1]), ``f`` (of one input) and ``s`` (shared sums) to the outputs."""
+    """Equations that lead through ``t`` (in [-1, 1]), ``f`` (of one input) and ``s`` (shared sums) to the outputs."""
 
     def __init__(self, surrogate: Surrogate) -> None:
-        program, field = Program(surrogate), getattr(surrogate, "field", None)
+        program, field = Program(surrogate), field_of(surrogate)
         size = sum(train.size for train in surrogate.model.trains) + (field.modes.size if field else 0)
         if size > MOST_NUMBERS:
             raise InputError(

@@ -15,24 +15,22 @@ _ESCAPES = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
 }
-_LEGEND = r"""$T_k$ is the Chebyshev polynomial of degree $k$. At a distance $e$ beyond $[-1, 1]$, each $f$ is its value at that end
-plus its slope there times $2 \tanh(e/2)$. A bracket is 1 where its statement holds, and 0 elsewhere.
+_LEGEND = r"""$T_k$ is the Chebyshev polynomial of degree $k$. At a distance $e$ beyond $[-1, 1]$, each $f$ is its
+value at that end plus its slope there times $2 \tanh(e/2)$, and a logarithm follows its tangent.
+A bracket is 1 where its statement holds, and 0 elsewhere.
 """
 
 
 def files(surrogate: Surrogate, name: str) -> dict[str, bytes]:
     """Return the equations as a part of a document."""
     formula = Formula(surrogate)
-    printer = _Printer(formula.names)
-    lines = [
-        # A mean can dwarf the spread, so the numbers that shift an input or an output keep their digits.
-        f"{printer.symbol(symbol)} &= {printer.lines(ast.parse(text, mode='eval').body, 12 if symbol[0] == 't' or symbol in formula.outputs else _DIGITS)}"
-        for symbol, text in formula.equations
-    ]
-    body = " \\\\\n".join(lines)
-    return {
-        name: f"% {SIGNATURE}. It needs amsmath.\n{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}\n\\end{{align*}}}}\n{_LEGEND}".encode()
-    }
+    printer, lines = _Printer(formula.names), []
+    for symbol, text in formula.equations:
+        # A mean can dwarf the spread, so the numbers that shift an input or an output keep more digits.
+        digits = 2 * _DIGITS if symbol[0] in "tm" or symbol in formula.outputs else _DIGITS
+        lines.append(f"{printer.symbol(symbol)} &= {printer.lines(ast.parse(text, mode='eval').body, digits)}")
+    parts = f"% {SIGNATURE}. It needs amsmath.", r"{\allowdisplaybreaks\begin{align*}", " \\\\\n".join(lines)
+    return {name: "\n".join([*parts, r"\end{align*}}", _LEGEND]).encode()}
 
 
 def _text(name: object) -> str:

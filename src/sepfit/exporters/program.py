@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 from sepfit._types import Floats, Integers
 from sepfit.bases import Basis
 from sepfit.bases.polynomial import Polynomial
-from sepfit.field import Field, FieldSurrogate
+from sepfit.field import Field, field_of
 from sepfit.surrogate import Surrogate
 from sepfit.train import DiagonalCore, Train
 from sepfit.train.rounding import is_diagonal
@@ -38,7 +38,7 @@ class Table:
     def bands(self) -> tuple[Integers, Floats]:
         """Return for each piece the first function that is not zero there, and the few from it on."""
         pieces = np.eye(self.size)[None] if self.pieces is None else self.pieces
-        used = pieces.any(axis=2)
+        used = np.count_nonzero(pieces, axis=2) > 0
         width = int((self.size - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)).max())
         firsts = np.minimum(used.argmax(axis=1), self.size - width)
         return firsts, np.array([piece[first : first + width] for piece, first in zip(pieces, firsts, strict=True)])
@@ -77,7 +77,7 @@ class Program:
     def __init__(self, surrogate: Surrogate, most_modes: int = 1 << 30) -> None:
         self.surrogate, self.inputs, model = surrogate, surrogate.space.inputs, surrogate.model
         self.offsets, self.transforms = model.offsets, surrogate.response.transforms
-        self.field: Field | None = surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+        self.field: Field | None = field_of(surrogate)
         self.tables: list[Table] = []
         self._places: dict[tuple[int, Basis | None], int] = {}
         self._series: dict[Basis, Floats] = {}
@@ -95,7 +95,7 @@ class Program:
         return self.field.mean.shape if self.field else (len(self.offsets),) * is_vector
 
     def _chain(self, train: Train, weights: Floats) -> Chain:
-        steps, last = [], len(train.cores) - 1
+        steps, last = list[list[Terms]](), len(train.cores) - 1
         for position, (column, core) in enumerate(train.chain):
             steps.append(step := [])
             for block in core.blocks:
@@ -117,7 +117,7 @@ class Program:
     def as_data(self, points: Integers | slice = slice(None), step: float = 0.0) -> tuple[dict[str, Any], Floats]:
         """Return the program as JSON data and the numbers that it points into, for evaluators that interpret it.
 
-        Only some ``points`` of a field may be kept, and each chain's coefficients may be rounded to a relative ``step``.
+        Only some ``points`` of a field may be kept, and the coefficients may be rounded to a relative ``step``.
         """
         pool: list[Floats] = [np.zeros(1)]
         patterns: dict[tuple[int, ...], int] = {}
@@ -150,7 +150,7 @@ class Program:
                 "pieces": pieces,
             }
 
-        field = self.field and np.vstack([self.field.mean.ravel()[points], self.field.modes[:, points]])
+        field = np.vstack([self.field.mean.ravel()[points], self.field.modes[:, points]]) if self.field else None
         data = {
             "inputs": [
                 {"name": item.name, "map": list(map(float, item.map)), "labels": item.categories}

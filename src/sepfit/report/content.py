@@ -60,12 +60,9 @@ def effects(surrogate: Surrogate, output: int, most: int) -> list[Effect]:
     space, law = surrogate.space, joint_law(surrogate.space, surrogate.runs)
     count = max(_GRID, *(len(item.categories) for item in space.inputs))
     # Bounded laws are shown whole, and others without their far tails.
-    ends = law.rows_at(
-        np.array([[1e-9 if item.law.name == "uniform" else 0.005 for item in space.inputs]]) * [[1], [-1]] + [[0], [1]]
-    )
-    if surrogate.runs is not None:
-        ends = np.where([any(k in group for group in law.groups) for k in range(len(space))], surrogate.runs[0], ends)
-    rows = space.from_reference(np.linspace(*space.to_reference(ends), count))
+    tails = np.array([1e-9 if item.law.name == "uniform" else 0.005 for item in space.inputs])
+    low, high = space.to_reference(law.rows_at(np.array([tails, 1 - tails])))
+    rows = space.from_reference(np.linspace(low, high, count))
     for column in np.flatnonzero(space.is_categorical):
         rows[:, column] = np.arange(count) % len(space.inputs[column].categories)
     if isinstance(surrogate, FieldSurrogate):

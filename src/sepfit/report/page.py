@@ -17,6 +17,7 @@ from sepfit.analysis.laws import JointLaw, scrambled
 from sepfit.errors import InputError
 from sepfit.exporters.program import Program, rounded
 from sepfit.exporters.templates import render
+from sepfit.field import FieldSurrogate
 from sepfit.files import replacing, require_writable
 from sepfit.report import content, templates
 from sepfit.studies.result import json_data
@@ -73,7 +74,7 @@ def write_report(model: Any, path: str | os.PathLike[str], *, title: str = "Surr
         surrogate=surrogate,
         advice=content.advice,
         noticed=[*content.noticed(surrogate), *(indices.dependence if indices else ())],
-        is_thinned=hasattr(surrogate, "field") and shape != surrogate.field.mean.shape,
+        is_thinned=isinstance(surrogate, FieldSurrogate) and shape != surrogate.field.mean.shape,
         version=__version__,
         style=files(templates).joinpath("page.css").read_text(encoding="utf-8"),
         script="\n".join(files(templates).joinpath(name).read_text(encoding="utf-8") for name in _SCRIPTS),
@@ -109,7 +110,7 @@ def _output(surrogate: Surrogate, position: int, indices: SobolIndices | None, p
         (surrogate.input_names.index(item.name), *rest)
         for item, *rest in content.effects(surrogate, position, _MOST_EFFECTS)
     ]
-    if hasattr(surrogate, "field"):
+    if isinstance(surrogate, FieldSurrogate):
         found["maps"] = [
             (label, indices.total_field[label].ravel()[points].round(3)) for label in table.index[:_MOST_MAPS]
         ]
@@ -126,7 +127,7 @@ def _central_run(surrogate: Surrogate, middle: Floats, indices: SobolIndices | N
 
 def _shown_points(surrogate: Surrogate) -> tuple[Integers, tuple[int, ...] | None]:
     """Return the points of a field that the page holds, thinned evenly along each long axis, and their shape."""
-    if not hasattr(surrogate, "field"):
+    if not isinstance(surrogate, FieldSurrogate):
         return np.zeros(0, dtype=np.int64), None
     places = np.arange(surrogate.field.mean.size).reshape(surrogate.field.mean.shape)
     while places.size > _MOST_FIELD_VALUES:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
+from sepfit.field import FieldSurrogate
 from sepfit.parameters import whole
 from sepfit.report import content
 from sepfit.studies.sensitivity import sobol
@@ -156,5 +157,5 @@ def plot_main_effects(model: Any, output: Any = None, *, most: int = 6, ax: Axes
         ax,
         name,
         "across each input's range",
-        "RMS change of the field" if hasattr(surrogate, "field") else "change of the mean",
+        "RMS change of the field" if isinstance(surrogate, FieldSurrogate) else "change of the mean",
     )

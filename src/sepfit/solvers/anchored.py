@@ -60,8 +60,8 @@ def find_cross(points: Floats, space: Space, anchor: Floats | None) -> Cross:
         raise InputError(
             f"The runs hold no anchored cross: none differs from the anchor in just {listing(bare)}. {_HELP}"
         )
-    for column, item in enumerate(space.inputs):
-        if len(np.unique(points[cross.arm(column), column].round(6))) < len(item.categories):
+    for k, item in enumerate(space.inputs):
+        if len(np.unique(points[cross.arm(k), k].round(6))) < len(item.categories):
             raise InputError(f"The cross lacks some labels of {item.name!r}: each needs a run on its arm. {_HELP}")
     return cross
 

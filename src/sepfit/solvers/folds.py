@@ -1,6 +1,7 @@
 """Splitting runs for cross-validation, and comparing held-out errors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -64,12 +65,10 @@ def make_folds(
 def replicate_groups(points: Floats) -> Integers:
     """Return each row's group of equal points, numbered in order of first appearance."""
     # Sorting a 64-bit hash is far quicker than sorting rows.
-    multipliers = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * np.uint64(
-        2
-    ) + np.uint64(1)
+    multipliers: Any = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64)
     hashes = np.zeros(len(points), dtype=np.uint64)
     for column, multiplier in zip(points.T, multipliers, strict=True):
-        hashes += np.rint(column * 1e7).astype(np.int64).view(np.uint64) * multiplier
+        hashes += np.rint(column * 1e7).astype(np.int64).view(np.uint64) * (multiplier | np.uint64(1))
     if np.diff(np.sort(hashes)).all():
         return np.arange(len(points))
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)

@@ -58,10 +58,8 @@ class Calibration(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return each answer with its intervals."""
         return {
-            f"Answer {k} with {self.level:.4g} intervals (probability {self.probability[k]:.2f}, misfit {self.misfit[k]:.2f})": self._answer(
-                k
-            )
-            for k in self.answers.index
+            f"Answer {k} of probability {share:.2f}, misfit {misfit:.2f} ({self.level:.4g} intervals)": self._answer(k)
+            for k, share, misfit in zip(self.answers.index, self.probability, self.misfit, strict=True)
         }
 
     def _data(self) -> dict[str, Any]:
@@ -128,9 +126,12 @@ def calibrate(
     if loose := [space.names[k] for k in free if stds[0, k] > 0.7 * posterior.prior[:, k].std()]:
         notes.append(f"The measurements say little about {listing(loose, 20)}: many values explain them.")
     shown = [name for column, name in enumerate(space.names) if column not in data.conditions]
+    spreads = [pd.DataFrame(part[:, free], index, [space.names[k] for k in free]) for part in (low, high, stds)]
     return Calibration(
         as_table(space, best).set_axis(index)[shown],
-        *(pd.DataFrame(part[:, free], index, [space.names[k] for k in free]) for part in (low, high, stds)),
+        spreads[0],
+        spreads[1],
+        spreads[2],
         pd.Series([len(rows) / len(posterior.rows) for rows in members], index),
         pd.Series([np.sqrt(data.chi_squared(row) / data.count) for row in best], index),
         as_table(space, np.vstack(draws)).set_axis(index.repeat(list(map(len, members))))[shown],

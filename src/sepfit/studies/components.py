@@ -9,7 +9,7 @@ from sepfit._types import Floats
 from sepfit.analysis.effects import main_effects, means
 from sepfit.analysis.laws import joint_law
 from sepfit.errors import InputError, listing
-from sepfit.field import FieldSurrogate
+from sepfit.field import field_of
 from sepfit.points import as_column, check_range
 from sepfit.surrogate import Surrogate, as_surrogate
 
@@ -28,7 +28,7 @@ class Components:
     def __init__(self, surrogate: Surrogate, output: Any, inputs: Any) -> None:
         position, self._space = surrogate.output_position(output), surrogate.space
         self.law = joint_law(surrogate.space, surrogate.runs, inputs)
-        self._field = surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+        self._field = field_of(surrogate)
         self._response = surrogate.response if self._field else surrogate.response.parts[position]
         self.method = "contraction" if self._response.is_linear and not self.law.groups else "quasi-Monte Carlo"
 

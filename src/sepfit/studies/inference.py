@@ -30,7 +30,7 @@ class Posterior:
             Support(surrogate.space, surrogate.runs if law.groups else None),
         )
         self.ends = self.law.rows_at(np.outer([0.0, 1.0], np.ones(len(surrogate.space))))
-        self.unknown = [k for k in np.flatnonzero(self.ends[0] < self.ends[1]) if k not in data.conditions]
+        self.unknown = [int(k) for k in np.flatnonzero(self.ends[0] < self.ends[1]) if k not in data.conditions]
         self.numeric = [k for k in self.unknown if not surrogate.space.is_categorical[k]]
         if not self.unknown:
             raise InputError("Every input is fixed or set by the measurements, so nothing is left to calibrate.")
@@ -132,8 +132,8 @@ def settle(posterior: Posterior) -> list[str]:
     squares = data.chi_squared(best)
     if special.chdtrc(data.count, squares / 2) < 1e-4:
         raise InputError(
-            f"No inputs within their laws explain the measurements: the best misses them by {np.sqrt(squares / data.count):.3g} "
-            "standard deviations. Check their units and the fixed inputs, or give a larger noise."
+            "No inputs within their laws explain the measurements: the best misses them by "
+            f"{np.sqrt(squares / data.count):.3g} standard deviations. Check units, fixed inputs and noise."
         )
     if data.has_noise:
         return []

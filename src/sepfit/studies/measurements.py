@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from sepfit._types import Floats, Integers
 from sepfit.errors import InputError, listing
-from sepfit.field import FieldSurrogate
+from sepfit.field import field_of
 from sepfit.parameters import number
 from sepfit.points import as_column
 from sepfit.studies.region import as_mapping
@@ -29,7 +29,7 @@ class Measurements:
     """Experiments: each has the values of some outputs or points of a field, and may set some inputs."""
 
     def __init__(self, surrogate: Surrogate, measured: Any, noise: Any) -> None:
-        self.surrogate, self.field = surrogate, surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+        self.surrogate, self.field = surrogate, field_of(surrogate)
         self.labels = self.field.labels if self.field else surrogate.output_names
         self.size = self.field.mean.size if self.field else len(self.labels)
         self.values, self.conditions = self._read(measured)
@@ -43,7 +43,7 @@ class Measurements:
         self.weighed: list[_Weighed] = []
 
     def _read(self, measured: Any) -> tuple[Floats, dict[int, Floats]]:
-        if not hasattr(measured, "keys") or isinstance(measured, pd.Series) and measured.index.dtype.kind == "i":
+        if not hasattr(measured, "keys") or (isinstance(measured, pd.Series) and measured.index.dtype.kind == "i"):
             values = np.asarray(measured, dtype=np.float64)
             if values.size != self.size and (values.ndim < 1 or values[0].size != self.size) and self.size > 1:
                 raise InputError(
@@ -87,7 +87,7 @@ class Measurements:
         return rows
 
     def weigh(self, model_errors: Floats, extra: float, spreads: Floats) -> None:
-        """Set the standard deviations: the noise, the model's errors by (experiment, output), and a share of the spreads."""
+        """Add to the noise the model's errors by (experiment, output), and an extra share of the outputs' spreads."""
         self.weighed = []
         for values, errors in zip(self.values, model_errors, strict=True):
             seen: Integers = np.flatnonzero(np.isfinite(values))
@@ -102,10 +102,9 @@ class Measurements:
             span, matrix = np.linalg.qr(modes / stds[:, None])
             targets = span.T @ (values / stds)
             rest = float(np.sum((values / stds - span @ targets) ** 2)) if len(seen) > len(targets) else 0.0
-            root = np.linalg.qr(np.vstack([np.eye(len(matrix)), (matrix * errors).T]), mode="r").T
-            self.weighed.append(
-                _Weighed(*(solve_triangular(root, part, lower=True) for part in (matrix, targets)), rest)
-            )
+            root = np.linalg.qr(np.vstack([np.eye(len(matrix)), (matrix * errors).T])).R.T
+            matrix, targets = (solve_triangular(root, part, lower=True) for part in (matrix, targets))
+            self.weighed.append(_Weighed(matrix, targets, rest))
 
     def residuals(self, rows: Floats) -> Floats:
         """Return the residuals in standard deviations, as (rows, residuals)."""

@@ -132,7 +132,7 @@ def propagate(
         errors[name][-3:] = np.maximum(errors[name][-3:], 1 / sample.size)
         if values[name][-3] in (0, 1):
             notes.append(
-                f"All samples of {name!r} lie on one side of {limit:g}. The other has a chance under {3 / sample.size:.1g}."
+                f"All of {name!r} lies on one side of {limit:g}. The other's chance is under {3 / sample.size:.1g}."
             )
     index = [
         "mean",

@@ -6,7 +6,7 @@ import numpy as np
 
 from sepfit._types import Floats
 from sepfit.errors import InputError
-from sepfit.field import FieldSurrogate, remainder_factor
+from sepfit.field import field_of, remainder_factor
 from sepfit.surrogate import Surrogate
 
 FIELD_SUMMARIES = ("min", "mean", "max")
@@ -17,7 +17,7 @@ class Quantity:
     """An output by name or position; for a field, "min", "mean", "max", or one value by name or index."""
 
     def __init__(self, surrogate: Surrogate, output: Any, what: str = "output") -> None:
-        self.surrogate, self.field = surrogate, surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+        self.surrogate, self.field = surrogate, field_of(surrogate)
         position = 0 if self.field else surrogate.output_position(output, what)
         self.outputs = list(range(len(surrogate.response))) if self.field else [position]
         self.response = surrogate.response if self.field else surrogate.response.parts[position]

@@ -36,7 +36,7 @@ class Region:
             _default_bounds(item, None if runs is None else runs[:, k], near_runs)
             for k, item in enumerate(self.space.inputs)
         ]
-        self.levels = {
+        labels: dict[int, Floats] = {
             k: np.arange(len(item.categories), dtype=np.float64)
             for k, item in enumerate(self.space.inputs)
             if item.categories
@@ -45,13 +45,13 @@ class Region:
             for name, entry in entries.items():
                 item = self.space.inputs[column := self.space.position(name, what)]
                 if item.categories:
-                    labels = entry.labels if isinstance(entry, Categorical) else np.array(entry, dtype=object, ndmin=1)
-                    self.levels[column] = np.unique(encode(name, item.categories, labels))
+                    kept = entry.labels if isinstance(entry, Categorical) else np.array(entry, dtype=object, ndmin=1)
+                    labels[column] = np.unique(encode(name, item.categories, kept))
                 else:
                     ends[column] = _given_bounds(item, entry, what)
         self.ends = np.transpose(ends)
         self.low, self.high = self.space.to_reference(self.ends)
-        self.levels = {k: self.space.inputs[k].to_reference(codes) for k, codes in self.levels.items()}
+        self.levels = {k: self.space.inputs[k].to_reference(codes) for k, codes in labels.items()}
         self.is_free: Flags = (self.low < self.high) & ~self.space.is_categorical
         self.support = Support(self.space, runs)
         self.runs = np.empty((0, len(self.space))) if runs is None else self.space.to_reference(runs)
@@ -114,7 +114,7 @@ def _given_bounds(item: Input, entry: Any, what: str) -> tuple[float, float]:
     slack = _SLACK * (item.high - item.low) + 1e-9 * abs(item.high)
     if low < item.low - slack or high > item.high + slack:
         raise InputError(
-            f"{what}: {entry!r} lies outside the range of {item.name!r} that was fitted, {item.low:.6g} to {item.high:.6g}."
+            f"{what}: {entry!r} lies outside the range of {item.name!r}, which is {item.low:.6g} to {item.high:.6g}."
         )
     return low, high
 

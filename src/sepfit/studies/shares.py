@@ -9,7 +9,7 @@ from sepfit._types import Floats
 from sepfit.analysis.contraction import Contraction
 from sepfit.analysis.laws import JointLaw
 from sepfit.analysis.sampled import SCRAMBLES, Sampled
-from sepfit.field import FieldSurrogate
+from sepfit.field import field_of
 from sepfit.surrogate import Surrogate
 from sepfit.validation import Validation
 
@@ -25,7 +25,7 @@ class Shares:
     def __init__(self, surrogate: Surrogate, output: int, law: JointLaw) -> None:
         self.name, self.law = surrogate.output_names[output], law
         self.validation = surrogate.validation[output] if surrogate.validation else _EXACT
-        self.field = surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+        self.field = field_of(surrogate)
         response = surrogate.response if self.field else surrogate.response.parts[output]
         self.metric = self.field.metric if self.field else np.ones((1, 1))
         self.runs = max(self.validation.runs * law.coverage, min(self.validation.runs, 10))

@@ -64,7 +64,9 @@ def _expanded(core: Core, coordinates: dict[Basis, Floats]) -> Expanded:
     else:
         array = np.zeros((core.shape[0], max(map(len, coordinates.values()), default=2), core.shape[1]))
         for block in core.blocks:
-            np.add.at(array, (block.rows, slice(None), block.columns), block.coefficients @ coordinates[block.basis].T)
+            np.add.at(
+                array.swapaxes(1, 2), (block.rows, block.columns), block.coefficients @ coordinates[block.basis].T
+            )
     return Expanded(array[:, :1], array[:, 1:])
 
 

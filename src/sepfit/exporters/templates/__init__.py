@@ -13,7 +13,7 @@ from jinja2 import Environment, StrictUndefined
 SIGNATURE = "Written by sepfit"
 
 
-def render(name: str, package: str = __name__, **values: Any) -> bytes:
+def render(name: str, package: str = __name__, /, **values: Any) -> bytes:
     """Fill in a template. In XML and HTML, every value is escaped."""
     environment = Environment(
         autoescape=name.endswith(("xml.j2", "html.j2")),
