@@ -155,3 +155,12 @@ def test_inputs_are_reordered_and_the_column_order_does_not_matter():
     as_one = model.surrogate_.to_train()
     assert as_one.order == tuple(range(6))
     assert as_one(model.surrogate_.space.to_reference(x_test)) == pytest.approx(model.predict(x_test), abs=1e-9)
+
+
+def test_many_runs_with_a_given_shape():
+    x, y, x_test, truth = sample(lambda a, b, c: a * b**2 + c, 3, 60_000, noise=0.1)
+    model = sepfit.FunctionTrainRegressor(2, 2, random_state=0).fit(x, y)
+    # Only all the runs together average the noise down this far.
+    assert error(truth, model.predict(x_test)) < 0.0035
+    assert model.surrogate_.validation[0].error == pytest.approx(0.1, rel=0.08)
+    assert 5000 <= len(model.surrogate_.history.inputs) < 6100

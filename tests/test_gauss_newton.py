@@ -10,6 +10,7 @@ from sepfit.solvers.features import graded_features
 from sepfit.solvers.folds import make_folds
 from sepfit.solvers.gauss_newton import Step
 from sepfit.solvers.learned_train import LearnedTrain
+from sepfit.solvers.many_runs import polish
 from sepfit.solvers.runs import Runs
 
 FEATURES = [graded_features(Legendre(degree), UNIFORM) for degree in (4, 2, 3)]
@@ -59,3 +60,13 @@ def test_folds_hold_out_each_point_once_with_its_repeats(rng):
     folds = make_folds(points, rng)
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(69))
     assert not any(set(points[fold.fitted, 0]) & set(points[fold.held_out, 0]) for fold in folds)
+
+
+def test_a_resting_coefficient_does_not_derail_the_last_steps(rng):
+    points = rng.uniform(-1, 1, (3000, 3))
+    runs = Runs.tabulate(
+        [graded_features(Legendre(3), UNIFORM)] * 3, points, points[:, 0] * points[:, 1] + rng.normal(0, 0.1, 3000)
+    )
+    fit = LearnedTrain.start(runs.sizes, np.arange(3)).fit(runs, 20)
+    fit.cores[..., 3], fit.prior.spectrum[:, 2] = 1e-3, 1e-30
+    assert np.std(runs.misfit(polish(fit, runs, rng).predict(runs))) < 0.105

@@ -11,13 +11,14 @@ from sepfit.field import Field, FieldSurrogate
 from sepfit.solvers.pod import Snapshots
 from sepfit.solvers.task import progress
 from sepfit.surrogate import Surrogate
+from sepfit.transform import IDENTITY
 
 MOST_MODES = 80
 # How many modes get a full fit, where a method has a quick one too.
 FULL_FITS = 8
 # A mode is worth more effort if it holds this share of the squared error, unless that is this small.
-_WORTH_A_FIT, _WORTH_A_FULL_FIT, _EXACT = 0.005, 0.05, 1e-11
-_USELESS = 0.97
+_WORTH_A_FIT, _WORTH_A_FULL_FIT, _EXACT = 0.0007, 0.05, 1e-11
+_USELESS = 0.98
 _BATCH = 4
 
 Fitter = Callable[[Sequence[int]], list[FittedOutput]]
@@ -50,11 +51,29 @@ def fit_modes(energies: Floats, fit: Fitter, sketch: Fitter | None) -> list[Fitt
         elif weak:
             chosen, is_final[weak] = weak, True
             for k, better in zip(weak, fit(weak), strict=True):
-                fits[k] = better if better.validation.rmse < 1.2 * fits[k].validation.rmse else fits[k]
+                fits[k] = _better_of(fits[k], better)
         else:
             return fits[: 1 + max(np.flatnonzero(misses < _USELESS), default=0)]
         misses[chosen] = [min(fits[k].validation.error, 1.0) for k in chosen]
         progress.info("%d modes: held-out error %.3g", len(fits), np.sqrt(energies @ misses**2 / (energies.sum() or 1)))
+
+
+def _better_of(quick: FittedOutput, full: FittedOutput) -> FittedOutput:
+    """Return the mean of two fits of a mode, which hedges against either, unless one is clearly better."""
+    ratio = full.validation.rmse / (quick.validation.rmse + 1e-300)
+    is_alike = quick.transform == full.transform == IDENTITY and np.array_equal(quick.values, full.values, True)
+    if not is_alike or not 0.3 < ratio < 1.2:
+        return full if ratio < 0.8 else quick
+    errors = (quick.errors + full.errors) / 2
+    return replace(
+        full,
+        trains=[*quick.trains, *full.trains],
+        weight=full.weight / 2,
+        offset=(quick.offset + full.offset) / 2,
+        validation=replace(full.validation, rmse=float(np.sqrt(np.nanmean(errors**2)))),
+        errors=errors,
+        notes=(f"{full.notes[0]} It is averaged with a quick kriging fit.",),
+    )
 
 
 def as_field(

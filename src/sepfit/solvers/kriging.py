@@ -22,6 +22,10 @@ from sepfit.train.product_kernel import ProductKernel, covariances
 EXACT_RUNS, REDUCED_MODES = 3000, 1500
 # The parameters are learned from at most this many runs, and first screened on fewer.
 _LEARNING_RUNS, _SCREENING_RUNS = 1000, 400
+# Minus the log evidence per run, which is 0.5 for pure noise, above which a second start is tried.
+_MOSTLY_NOISE = 0.2
+# Runs times squared modes, beyond which there are fewer modes.
+_MOST_WORK = 1e11
 _BOUNDS = np.log([(1e-9, 1e4), (1e-12, 1e4), (0.04, 30.0)])
 _NUGGET_BOUNDS = np.log([1e-13, 1e2])
 # How far each kind of parameter may differ between inputs: the scale of a Student prior with four degrees.
@@ -126,7 +130,14 @@ class Kriging:
 
     def screened(self, task: Task) -> "Kriging":
         """Return the parameters after a short search on a sample."""
-        return self.learned(task, _sample(task, _SCREENING_RUNS), 20)
+        rows = _sample(task, _SCREENING_RUNS)
+        found = self.learned(task, rows, 20)
+        if found.cost < _MOSTLY_NOISE or self.family.name != "gaussian" or task.is_late:
+            return found
+        # From a smooth start, quick waves look like noise.
+        wavy = np.append(np.tile(np.log([0.01, 10.0, 0.25]), len(task.space)), np.log(1e-2))
+        rival = replace(self, vector=wavy).learned(task, rows, 20)
+        return rival if rival.cost < found.cost - 2 / len(rows) else found
 
     def converged(self, task: Task) -> "Kriging":
         """Return the parameters after a full search."""
@@ -143,10 +154,11 @@ class Kriging:
                 centres,
                 dpotrs(_factorize(kernel.between(centres, centres), 1 / precisions), targets, lower=1)[0],
             )
-        centres = kernel.embed(points[task.rng().choice(len(rows), REDUCED_MODES, replace=False)])
+        count = int(np.clip(np.sqrt(_MOST_WORK / len(rows)), REDUCED_MODES // 5, REDUCED_MODES))
+        centres = kernel.embed(points[task.rng().choice(len(rows), count, replace=False)])
         prior = kernel.between(centres, centres)
         root = _factorize(prior, 1e-12 * prior.diagonal())
-        gram, moment = np.eye(REDUCED_MODES), np.zeros(REDUCED_MODES)
+        gram, moment = np.eye(count), np.zeros(count)
         for part, embedded in kernel.in_chunks(points):
             design = solve_triangular(root, kernel.between(centres, embedded), lower=True) * np.sqrt(precisions[part])
             gram += design @ design.T

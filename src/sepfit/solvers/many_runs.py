@@ -21,7 +21,8 @@ def polish(fit: LearnedTrain, runs: Runs, rng: np.random.Generator) -> LearnedTr
     """Carry a train that was fitted on a sample on to all the runs."""
     wiring, start = fit.wiring(runs), fit.iterate.coefficients
     mean, variance = fit.gaussian_prior()
-    free = coefficient_places(wiring.edges)
+    # A coefficient that rests keeps its value while its variance shrinks on, and would swamp the cost.
+    variance, free = np.maximum(variance, (start - mean) ** 2), coefficient_places(wiring.edges)
     coefficients = _minimize(wiring, runs, start, free[(start != mean)[free]], mean, variance, fit.iterate.noise, rng)
     return replace(fit, iterate=replace(fit.iterate, coefficients=coefficients))
 

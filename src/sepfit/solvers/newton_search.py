@@ -24,6 +24,8 @@ _CLEAR_GAIN = 0.05
 _CHEAP = 20_000
 # With this many runs, a fold supports the same rank as they all do.
 _PLENTY = 3000
+# No state is added once a step takes this many multiply-adds: runs times squared coefficients.
+_MOST_WORK = 1.2e10
 # Given ranks need only a start from a sample, if each coefficient has this many runs.
 _AMPLE = 30
 
@@ -61,7 +63,8 @@ class _Search:
         stage, best, misses = self.additive, self.simple, 0
         for index in range(FIRST_INTERACTIONS, (growth.last_stage or _MOST_STAGES) + 1):
             is_done = np.median(best.held_out.fold_errors) < _EXACT or misses > (index <= FIRST_GROWTH)
-            if growth.ranks is None and (is_done or self.task.is_late):
+            size = np.count_nonzero(stage.fits[0].cores != stage.fits[0].mean)
+            if growth.ranks is None and (is_done or self.task.is_late or len(self.runs) * size**2 > _MOST_WORK):
                 break
             jobs = [
                 (

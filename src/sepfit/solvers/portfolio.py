@@ -21,6 +21,7 @@ from sepfit.train import scale
 
 # The kernel that screens scales and outliers.
 _PILOT = "gaussian"
+_TWO_KERNELS_UP_TO = 20_000
 # The least miss of a gross outlier, over the output's spread.
 _GROSS = 0.03
 # A blend that runs wild in the tails must validate this much better than a tame one.
@@ -169,7 +170,10 @@ def _best_kernels(view: View, pilot: Kriging, names: tuple[str, ...]) -> list[Kr
     task = view.task
     others = [Kriging.start(name, task, view.bends).screened(task) for name in names if not task.is_late]
     first, *rest = sorted([pilot, *others], key=lambda item: item.cost)
-    kept = [first, *(item for item in rest[:1] if item.cost < first.cost + 0.15)]
+    kept = [
+        first,
+        *(item for item in rest[:1] if item.cost < first.cost + 0.15 and len(task.targets) <= _TWO_KERNELS_UP_TO),
+    ]
     return sorted((item.converged(task) for item in kept), key=lambda item: item.cost)
 
 
