@@ -70,6 +70,7 @@ def test_numbers_as_labels():
         (RUNS, {"metal": Categorical([*GAINS, "gold"])}, "no run with 'gold'"),
         (RUNS, {"metal": Categorical(["oak"])}, "unknown label"),
         (RUNS.assign(metal=RUNS.metal.where(RUNS.index != 4)), None, "'metal' is empty at row 4"),
+        (RUNS.replace("oak", "Tin"), None, "both 'Tin' and 'tin'"),
         (RUNS.assign(metal=[f"job{k}" for k in range(105)]), None, "as an id has"),
         (
             pd.DataFrame({"metal": [f"m{k // 2}" for k in range(500)]}),

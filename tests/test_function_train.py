@@ -159,7 +159,7 @@ def test_inputs_are_reordered_and_the_column_order_does_not_matter():
 
 def test_many_runs_with_a_given_shape():
     x, y, x_test, truth = sample(lambda a, b, c: a * b**2 + c, 3, 60_000, noise=0.1)
-    model = sepfit.FunctionTrainRegressor(2, 2, random_state=0).fit(x, y)
+    model = FunctionTrainRegressor(2, 2, random_state=0).fit(x, y)
     # Only all the runs together average the noise down this far.
     assert error(truth, model.predict(x_test)) < 0.0035
     assert model.surrogate_.validation[0].error == pytest.approx(0.1, rel=0.08)

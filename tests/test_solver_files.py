@@ -205,3 +205,10 @@ def test_full_disk_or_interrupt_leaves_the_old_file(beam, run, monkeypatch, comm
     monkeypatch.setattr(os, "fsync", fail)
     assert run(*command.split(), "old.c")[0] != 0
     assert (sorted(map(str, Path().iterdir())), Path("old.c").read_text()) == (["m.sepfit", "old.c", "t.csv"], "old")
+
+
+def test_remarks_with_line_breaks_and_cells_with_units(beam):
+    beam.assign(remark=['two\nlines, "quoted"', *[""] * 29]).to_csv("t.csv", index=False)
+    assert_array_equal(read_table("t.csv").iloc[:, :5], beam)
+    with pytest.raises(InputError, match=r"'L' holds units, as in '1\.64 mm'"):
+        assign_roles(beam.assign(L=beam.L.map("{:.2f} mm".format)), ["u", "stress"], [])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -78,6 +79,11 @@ def is_empty(cell: Any) -> bool:
 def labels_in(name: str, cells: Iterable[Any]) -> tuple[Label, ...]:
     """Return the distinct labels of a column, in an order that does not depend on the rows'."""
     distinct = {_key(cell): _plain(cell) for cell in sorted(set(cells), key=str) if not is_empty(cell)}
+    for label, other in pairwise(sorted(map(str, distinct.values()), key=str.casefold)):
+        if label.casefold() == other.casefold():
+            raise InputError(
+                f"Input {name!r} has both {label!r} and {other!r}. Spell them alike, or declare both labels."
+            )
     require_at_most(len(distinct), MOST_CATEGORIES, f"Input {name!r}", "categories")
     return tuple(sorted(distinct.values(), key=lambda label: (isinstance(label, str), label)))
 

@@ -1,6 +1,7 @@
 """The ``sepfit`` command. Commands import what they need as they run, so that ``--help`` is instant."""
 
 import gc
+import io
 import sys
 import warnings
 from functools import cache
@@ -58,6 +59,8 @@ def program() -> None:
     """Run the command as a process of its own."""
     # Collecting garbage among the libraries' many objects, as they load and at the exit, would slow a short run.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal cannot show
     try:
         main()
     finally:

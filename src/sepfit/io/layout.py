@@ -148,7 +148,10 @@ def _names(above: list[Row], width: int, numeric: list[int]) -> list[str]:
         and all(headers[-2].first_cells[k] for k in numeric)
     ):
         pairs = zip(headers[-2].cells, names, strict=False)
-        names = [f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()-") else name for name, unit in pairs]
+        names = [
+            f"{name} [{unit.strip('[]()')}]" if unit.strip("[]()-") and f"[{unit.strip('[]()')}]" not in name else name
+            for name, unit in pairs
+        ]
     # Ansys Workbench heads its columns P1, P2, ... and spells them out in a comment.
     spelled = (re.fullmatch(r"(P\d+) - (.+)", cell) for row in above if row.comment for cell in row.cells)
     aliases = {match[1]: match[2] for match in spelled if match}

@@ -17,6 +17,7 @@ from sepfit.limits import FIELD_FROM, MOST_INPUTS, require_at_most
 _ID_NAME = re.compile(
     r"(.*[\W_])?(id|idx|index|no|nr)\.?|#|run|case|sample|trial|eval|design|dp|row|(run|case).?(id|num\w*)|unnamed: 0"
 )
+_WITH_UNIT = re.compile(r"[-+]?(\d+\s+|\d*[.,]\d+\s*)[^\d\s.,:/_-]\S{0,7}")
 _COST_NAME = re.compile(r"((cpu|wall|wall.?clock|solver?|solution|comput\w*).?time|runtime|time.?req|elapsed).*")
 
 
@@ -54,6 +55,12 @@ def assign_roles(
     input_names = [name for name in columns if name in chosen]
     y, failed, notes = _without_failures(y, table[input_names].select_dtypes("floating"))
     kept = table[input_names][~failed]
+    for name, column in kept.select_dtypes(exclude="floating").items():
+        cells = column.dropna().tolist()
+        if name not in labelled and cells and all(_WITH_UNIT.fullmatch(str(cell)) for cell in cells):
+            raise InputError(
+                f"Column {name!r} holds units, as in {cells[0]!r}. Move them to its name, or pass --categorical."
+            )
     if not inputs:
         input_names = [
             name

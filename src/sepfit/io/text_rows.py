@@ -63,6 +63,8 @@ def text_rows(text: str) -> list[Row]:
     separator = next((mark for mark in present if numbers_found(mark) >= 0.7 * best), ",")
     if separator != " ":
         require_at_most(max(line.count(separator) for line in lines[:SAMPLE]) + 1, MOST_COLUMNS, "It", "columns")
+    if '"' in text:
+        _join_quoted_lines(lines, separator)
     rows = []
     for number, line in enumerate(lines, 1):
         marker = _COMMENT.match(line)
@@ -73,6 +75,17 @@ def text_rows(text: str) -> list[Row]:
             row if all(map(is_number, row.first_cells)) else _rejoin_names(row, width) for row in rows[:SAMPLE]
         ]
     return rows
+
+
+def _join_quoted_lines(lines: list[str], separator: str) -> None:
+    """Move the rest of a quoted cell that holds line breaks up to its first line, and leave empty lines."""
+    opening = re.compile(rf'(^|{re.escape(separator)})"[^"]*$')
+    for first, line in enumerate(lines):
+        if line.count('"') % 2 and opening.search(line.replace('""', "")) and not _COMMENT.match(line):
+            for last in range(first + 1, min(first + 50, len(lines))):
+                if (joined := " ".join(lines[first : last + 1])).count('"') % 2 == 0:
+                    lines[first : last + 1] = [joined, *[""] * (last - first)]
+                    break
 
 
 def _split(line: str, separator: str) -> list[str]:

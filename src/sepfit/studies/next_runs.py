@@ -8,7 +8,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from sepfit._types import Flags, Floats
+from sepfit._types import Floats
 from sepfit.analysis.laws import JointLaw
 from sepfit.errors import InputError
 from sepfit.field import FieldSurrogate
@@ -87,17 +87,29 @@ def _usable(points: Floats, region: Region) -> Floats:
     return points[region.support.follows_dependence(points)]
 
 
-def _best_open(scores: Floats, points: Floats, is_open: Flags, region: Region, chosen: list[int]) -> int:
-    """Return the best point that was not chosen yet; where all tie, the one farthest from any run."""
-    if not is_open.any():
-        raise InputError(
-            f"Only {len(chosen)} different runs fit within fixed and bounds. Ask for fewer, or loosen those."
-        )
-    if not np.ptp(scores[is_open]) > 0:
-        scores = cdist(points, np.vstack([region.runs, points[chosen]])).min(axis=1, initial=np.inf)
-    chosen.append(index := int(np.flatnonzero(is_open)[scores[is_open].argmax()]))
-    is_open &= np.abs(points - points[index]).max(axis=1) > 1e-3
-    return index
+class _Choice:
+    """Picks points one at a time, each at some distance from the runs and from those before it."""
+
+    def __init__(self, points: Floats, region: Region, count: int) -> None:
+        self.points, self.chosen = points, list[int]()
+        self.distances = cdist(points, region.runs, "chebyshev").min(axis=1, initial=np.inf)
+        # Half the step of an even grid of all the runs, and at most a twentieth of each range.
+        width = (region.high - region.low)[region.is_free].max(initial=1e-3)
+        self.spacing = width * min(0.5 / (len(region.runs) + count) ** (1 / max(region.is_free.sum(), 1)), 0.05)
+
+    def take(self, scores: Floats) -> int:
+        """Return the best point that keeps its distance; where all tie, the farthest."""
+        if self.distances.max(initial=0) < 1e-6:
+            raise InputError(f"fixed, bounds and the labels leave only {len(self.chosen)} runs that were not made yet.")
+        is_open = self.distances >= min(self.spacing, self.distances.max() / 2)
+        scores = scores if np.ptp(scores[is_open]) > 0 else self.distances
+        return self.add(int(np.flatnonzero(is_open)[scores[is_open].argmax()]))
+
+    def add(self, index: int) -> int:
+        """Choose a point."""
+        self.chosen.append(index)
+        self.distances = np.minimum(self.distances, np.abs(self.points - self.points[index]).max(axis=1))
+        return index
 
 
 def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, rng: np.random.Generator) -> Floats:
@@ -118,13 +130,14 @@ def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, r
         weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
         for k, doubt in zip(outputs, doubts, strict=True)
     ]
-    is_open, chosen = np.arange(len(points)) >= len(targets), list[int]()
+    picks = _Choice(points, region, count)
+    picks.distances[: len(targets)] = 0  # they may lie just outside the region
     for _ in range(count):
         gains = sum((share * doubt.gains() for share, doubt in zip(shares, doubts, strict=True)), np.zeros(len(points)))
-        index = _best_open(gains, points, is_open, region, chosen)
+        index = picks.take(gains)
         for doubt in doubts:
             doubt.add(index)
-    return points[chosen]
+    return points[picks.chosen]
 
 
 def _to_optimize(search: Search, count: int) -> Floats:
@@ -136,13 +149,13 @@ def _to_optimize(search: Search, count: int) -> Floats:
         steps = np.geomspace(0.005, 0.5, 512)[:, None] * rng.standard_normal((512, len(optimum))) * region.is_free
         points = np.vstack([optimum, region.nearest(optimum + steps), points])
     points = _usable(points, region)
-    is_open = cdist(points, region.runs, "chebyshev").min(axis=1, initial=np.inf) > 1e-3
+    picks = _Choice(points, region, count)
     rows, quantities = region.rows(points), [search.quantity, *(limit.quantity for limit in search.limits)]
     doubts = {k: Doubt.of(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
     readings = [item.reading(item.response(rows))[1] for item in quantities]
     values, excesses = search.sign * search.quantity(rows), [limit.excess(rows) for limit in search.limits]
     is_feasible = np.all([np.ones(len(rows)), *(excess <= 0 for excess in excesses)], axis=0)
-    best, chosen = values[0] if is_feasible[:1].all() and len(values) else values.max(initial=0), list[int]()
+    best = values[0] if optimum is not None and is_feasible[0] else values.max(initial=0)
     for _ in range(count):
         errors = [
             np.sqrt(
@@ -153,13 +166,12 @@ def _to_optimize(search: Search, count: int) -> Floats:
         ]
         scores = np.log(errors[0]) + _log_improvement((best - values) / errors[0])
         scores += sum(special.log_ndtr(-excess / error) for excess, error in zip(excesses, errors[1:], strict=True))
-        if not chosen and optimum is not None:
-            scores[0] = 1e300
-        index = _best_open(scores, points, is_open, region, chosen)
+        # The optimum itself is worth a run unless one is nearly there.
+        index = picks.add(0) if optimum is not None and picks.distances[0] > 2e-3 else picks.take(scores)
         best = min(best, values[index]) if is_feasible[index] else best
         for doubt in doubts.values():
             doubt.add(index)
-    return points[chosen]
+    return points[picks.chosen]
 
 
 def _log_improvement(scores: Floats) -> Floats:
