@@ -13,7 +13,14 @@ from scipy import stats
 import sepfit
 
 INDEXED = {"ishigami": 200, "otl": 100, "borehole": 120, "piston": 200, "wing": 150, "sobol-g": 300}
-SUGGESTED = {"otl": (20, 20), "piston": (40, 30), "ishigami": (30, 30), "borehole": (24, 24), "robot": (100, 50)}
+SUGGESTED = {
+    "otl": (20, 20),
+    "piston": (40, 30),
+    "ishigami": (30, 30),
+    "borehole": (24, 24),
+    "wing": (30, 20),
+    "robot": (100, 50),
+}
 
 
 @cache

@@ -37,11 +37,10 @@ def with_error_bars(view: View, kriging: Kriging) -> Outcome:
 
 def bars_from_runs(space: Space, rows: Floats, outputs: Floats, errors: Floats) -> Uncertainty:
     """Return error bars for a model that was fitted without a kernel, given its runs and held-out errors."""
-    known = ~np.isnan(outputs)
-    outputs, errors, spread = outputs[known], errors[known], float(outputs[known].std())
-    held_out, targets = np.flatnonzero(~np.isnan(errors)), (outputs - outputs.mean()) / (spread or 1.0)
-    task = Task(space, space.to_reference(rows[known]), targets, [Fold(np.arange(len(targets)), held_out)], 0)
-    view = View.plain(task)
+    task, spread = Task.of_runs(space, rows, outputs), float(np.nanstd(outputs))
+    errors = errors[~np.isnan(outputs)]
+    held_out = np.flatnonzero(~np.isnan(errors))
+    view = View.plain(replace(task, folds=[Fold(task.folds[0].fitted, held_out)]))
     kriging = Kriging.start("gaussian", task, view.bends).screened(task)
-    bars = calibrate(view, kriging, targets[held_out], errors[held_out] / (spread or 1.0))
+    bars = calibrate(view, kriging, task.targets[held_out], errors[held_out] / (spread or 1.0))
     return replace(bars, size=bars.size * spread)

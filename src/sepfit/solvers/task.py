@@ -37,6 +37,14 @@ class Task:
     deadline: float = math.inf  # the time after which a search settles for what it has
     slopes: Floats | None = None  # the targets' derivatives by the reference coordinates; NaN where unknown
 
+    @classmethod
+    def of_runs(cls, space: Space, rows: Floats, outputs: Floats) -> "Task":
+        """Return the task of fitting a model's stored runs again, without those that are NaN and without folds."""
+        rows, outputs = rows[~np.isnan(outputs)], outputs[~np.isnan(outputs)]
+        every = np.arange(len(rows))
+        targets = (outputs - outputs.mean()) / (outputs.std() or 1.0)
+        return cls(space, space.to_reference(rows), targets, [Fold(every, every[:0])], 0)
+
     @property
     def is_late(self) -> bool:
         """Whether the time budget is spent."""

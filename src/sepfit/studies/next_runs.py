@@ -113,7 +113,7 @@ class _Choice:
 
 
 def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, rng: np.random.Generator) -> Floats:
-    """Add, one at a time, the run that lowers the mean kriging variance most."""
+    """Add, one at a time, the run that lowers the mean posterior variance most."""
     if isinstance(surrogate, FieldSurrogate):
         weights = surrogate.field.metric.diagonal() * [item.rmse**2 for item in surrogate.field.validation]
     else:
@@ -125,11 +125,12 @@ def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, r
     targets = _usable(np.vstack([targets[is_inside], _candidates(region, rng)]), region)[:_TARGETS]
     outputs = [int(k) for k in np.argsort(-weights, kind="stable")[:_MOST_OUTPUTS] if weights[k] > 0 and len(targets)]
     points = np.vstack([targets, _usable(_candidates(region, rng), region)])
-    doubts = [Doubt.of(surrogate, k, points, len(targets), widen=True) for k in outputs]
-    shares = [
-        weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0)
-        for k, doubt in zip(outputs, doubts, strict=True)
+    # A kernel and a train are unsure in different places, and the next fit may be either.
+    found = [
+        (k, kind(surrogate, k, points, len(targets))) for k in outputs for kind in (Doubt.of_kernel, Doubt.of_train)
     ]
+    doubts = [doubt for _, doubt in found if doubt]
+    shares = [weights[k] / (np.sum(doubt.errors[: len(targets)] ** 2) or 1.0) for k, doubt in found if doubt]
     picks = _Choice(points, region, count)
     picks.distances[: len(targets)] = 0  # they may lie just outside the region
     for _ in range(count):
@@ -151,7 +152,7 @@ def _to_optimize(search: Search, count: int) -> Floats:
     points = _usable(points, region)
     picks = _Choice(points, region, count)
     rows, quantities = region.rows(points), [search.quantity, *(limit.quantity for limit in search.limits)]
-    doubts = {k: Doubt.of(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
+    doubts = {k: Doubt.of_kernel(surrogate, k, points) for item in quantities for k in item.outputs[:_MOST_OUTPUTS]}
     readings = [item.reading(item.response(rows))[1] for item in quantities]
     values, excesses = search.sign * search.quantity(rows), [limit.excess(rows) for limit in search.limits]
     is_feasible = np.all([np.ones(len(rows)), *(excess <= 0 for excess in excesses)], axis=0)
