@@ -79,6 +79,28 @@ def test_version_1_file_opens_whole():
     assert model.notes == (("a note",), ())
 
 
+def test_version_1_file_answers_without_its_runs(tmp_path):
+    model = sepfit.load(DATA / "version1.sepfit")
+    assert (model.history, model.data_notes, [item.declared for item in model.space.inputs]) == (
+        None,
+        (),
+        [False, False, True],
+    )
+    sepfit.save(model, tmp_path / "m")
+    assert_array_equal(sepfit.load(tmp_path / "m").interval(POINTS), model.interval(POINTS))
+
+
+def test_version_2_file_opens_whole():
+    """Never make these two files again either."""
+    model, expected = sepfit.load(DATA / "version2.sepfit"), json.loads((DATA / "version2.json").read_text())
+    assert model.space.inputs[0].categories == ("oak", 304, "Δ")
+    assert (model.value_names, model.data_notes) == (("u_0", "u_1", "u_2", "u_3"), ("a note",))
+    assert (len(model.history.inputs), len(model.runs)) == (15, 14)
+    assert_allclose(model(expected["points"]), expected["values"], rtol=1e-11)
+    assert_array_equal(model.field.remainder, expected["remainder"])
+    assert sepfit.sobol(model).first.to_dict() == pytest.approx(expected["first"], abs=1e-10)
+
+
 def test_missing_and_truncated_files(path):
     with pytest.raises(sepfit.ModelFileError, match="does not exist"):
         sepfit.load(path.with_name("other"))

@@ -121,6 +121,9 @@ def test_ishigami(wavy):
     assert list(result.first.index) == ["a", "b", "c"]
     assert_allclose([result.first, result.total], [ISHIGAMI_FIRST, ISHIGAMI_TOTAL], atol=0.002)
     assert result.second.loc["c", "a"] == pytest.approx(ISHIGAMI_TOTAL[2], abs=0.002)
+    assert [bound.loc["a", "c"] for bound in result.second_interval] == pytest.approx(
+        [ISHIGAMI_TOTAL[2]] * 2, abs=0.004
+    )
     assert "<table" in result._repr_html_()
 
 

@@ -28,6 +28,7 @@ def test_propagation_of_normal_laws(bowl):
     assert_allclose(result.quantiles, law.ppf([0.05, 0.5, 0.95]), rtol=5e-3)
     assert result.probability == pytest.approx(law.sf(1.0), abs=5 * errors["probability"])
     assert 0 < errors["probability"] < 3e-4
+    assert result.probability_range[0] <= result.probability <= result.probability_range[1] < 0.05
 
 
 def test_propagation_of_several_outputs(bowl):

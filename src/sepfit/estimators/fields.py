@@ -11,6 +11,7 @@ from sepfit.field import Field, FieldSurrogate
 from sepfit.solvers.pod import Snapshots
 from sepfit.solvers.task import progress
 from sepfit.surrogate import Surrogate
+from sepfit.train import scale
 from sepfit.transform import IDENTITY
 
 MOST_MODES = 80
@@ -51,28 +52,28 @@ def fit_modes(energies: Floats, fit: Fitter, sketch: Fitter | None) -> list[Fitt
         elif weak:
             chosen, is_final[weak] = weak, True
             for k, better in zip(weak, fit(weak), strict=True):
-                fits[k] = _better_of(fits[k], better)
+                fits[k] = _hedged(fits[k], better)
         else:
             return fits[: 1 + max(np.flatnonzero(misses < _USELESS), default=0)]
         misses[chosen] = [min(fits[k].validation.error, 1.0) for k in chosen]
         progress.info("%d modes: held-out error %.3g", len(fits), np.sqrt(energies @ misses**2 / (energies.sum() or 1)))
 
 
-def _better_of(quick: FittedOutput, full: FittedOutput) -> FittedOutput:
-    """Return the mean of two fits of a mode, which hedges against either, unless one is clearly better."""
-    ratio = full.validation.rmse / (quick.validation.rmse + 1e-300)
+def _hedged(quick: FittedOutput, full: FittedOutput) -> FittedOutput:
+    """Blend two fits of a mode by their errors. The full one was chosen by its own, so that counts twice."""
+    ratio = 2 * full.validation.rmse / (quick.validation.rmse + 1e-300)
     is_alike = quick.transform == full.transform == IDENTITY and np.array_equal(quick.values, full.values, True)
-    if not is_alike or not 0.3 < ratio < 1.2:
-        return full if ratio < 0.8 else quick
-    errors = (quick.errors + full.errors) / 2
+    if not is_alike or not 0.2 < ratio < 2.4:
+        return full if ratio < 1 else quick
+    share = min(ratio**2 / (1 + ratio**2), 0.5)
+    errors = share * quick.errors + (1 - share) * full.errors
     return replace(
         full,
-        trains=[*quick.trains, *full.trains],
-        weight=full.weight / 2,
-        offset=(quick.offset + full.offset) / 2,
+        trains=[*(scale(train, share) for train in quick.trains), *(scale(train, 1 - share) for train in full.trains)],
+        offset=share * quick.offset + (1 - share) * full.offset,
         validation=replace(full.validation, rmse=float(np.sqrt(np.nanmean(errors**2)))),
         errors=errors,
-        notes=(f"{full.notes[0]} It is averaged with a quick kriging fit.",),
+        notes=(f"{full.notes[0]} A quick kriging fit adds {share:.0%}.",),
     )
 
 

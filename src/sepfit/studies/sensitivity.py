@@ -46,11 +46,8 @@ class _Analysis:
         first = next(iter(parts.values()))
         if len(parts) == 1:
             return first
-        return (
-            pd.concat(parts, axis=axis, names=["output"])
-            if hasattr(first, "index") and not isinstance(first, str)
-            else pd.Series(parts)
-        )
+        is_table = isinstance(first, pd.Series | pd.DataFrame)
+        return pd.concat(parts, axis=axis, names=["output"]) if is_table else pd.Series(parts)
 
     def shares_of(self, output: str) -> Shares:
         """Return the shares of an output by name."""
