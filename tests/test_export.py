@@ -142,6 +142,7 @@ def test_formula_reads_as_one_and_latex_keeps_names_as_text(tmp_path):
     x, y, *_ = sample(lambda a, b: a * b, 2, 20)
     model = sepfit.SparsePGD(1, "chebyshev", inputs={"span": (-1, 1), "load": (-1, 1)}).fit(x, y)
     assert re.search(r"\ny = .*f1\*f2\n$", sepfit.export(model, tmp_path / "m.txt")[0].read_text())
+    assert r"\text{y} &= " in sepfit.export(model, tmp_path / "m.tex")[0].read_text()
     latex = sepfit.export(case("bases")[0], tmp_path / "m.tex")[0].read_text(encoding="utf-8")
     for text in (
         r"\text{\textless{}/script\textgreater{}}",

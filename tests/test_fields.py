@@ -84,6 +84,7 @@ def test_what_counts_as_a_field():
     )
     assert model.fit(X, wide).surrogate_.output_names == ("u",)
     assert model.surrogate_.value_names[-1] == "u_119"
+    assert model.formula(1).startswith("mode 2 = ")
     assert len(model.fit(X, wide.iloc[:, :5]).surrogate_.output_names) == 5
     assert model.fit(X, wide.iloc[:, :5], field=True).predict(X).shape == (50, 5)
     assert_array_equal(model.fit(X, np.full((50, 8, 9), 0.1)).predict(X[:2]), 0.1)

@@ -103,6 +103,12 @@ def test_the_page_evaluates_every_kind_of_model(show, name):
     assert page.locator("#outside").is_visible() == surrogate.space.outside(rows[39:]).any()
 
 
+def test_inputs_that_all_move_together_get_a_reason_in_place_of_indices(show, rng):
+    x = rng.random((30, 1)) * [1, 2]
+    page = show(sepfit.SparsePGD(1, max_modes=1).fit(x, x[:, 0]))
+    assert "all depend on each other" in page.locator("#sobol").inner_text()
+
+
 def test_a_large_model_is_embedded_with_fewer_digits(show, monkeypatch):
     monkeypatch.setattr(report_page, "_LARGE", 0)
     surrogate, rows, table = case("kernel")

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -212,3 +213,11 @@ def test_remarks_with_line_breaks_and_cells_with_units(beam):
     assert_array_equal(read_table("t.csv").iloc[:, :5], beam)
     with pytest.raises(InputError, match=r"'L' holds units, as in '1\.64 mm'"):
         assign_roles(beam.assign(L=beam.L.map("{:.2f} mm".format)), ["u", "stress"], [])
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_at_once(beam):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["AZ1000000"] = 1
+    book.save("t.xlsx")
+    with pytest.raises(InputError, match="reaches AZ1000000 has 52,000,000 cells"):
+        read_table("t.xlsx")

@@ -151,3 +151,8 @@ class FieldSurrogate(Surrogate):
 def field_of(surrogate: Surrogate) -> Field | None:
     """Return a surrogate's field, if it has one."""
     return surrogate.field if isinstance(surrogate, FieldSurrogate) else None
+
+
+def scalars_of(surrogate: Surrogate) -> Surrogate:
+    """Return the surrogate of what was fitted one by one: the outputs, or a field's coefficients."""
+    return surrogate.coefficients if isinstance(surrogate, FieldSurrogate) else surrogate

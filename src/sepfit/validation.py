@@ -6,6 +6,9 @@ import numpy as np
 
 from sepfit._types import Floats
 
+# A model keeps its held-out runs, and about this many others at most.
+SAMPLE_RUNS = 5000
+
 _VERDICTS = {"excellent": 0.02, "good": 0.1, "fair": 0.35, "poor": 0.95}
 
 

@@ -10,6 +10,7 @@ from sepfit._types import Floats
 from sepfit.errors import InputError
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.regularized_pgd import RegularizedPGD
+from sepfit.field import scalars_of
 from sepfit.parameters import choice, number, per_input, whole
 from sepfit.points import as_column, as_rows, as_table
 from sepfit.solvers.anchored import Couplings, Cross, arm_errors, find_cross, fit_arms
@@ -77,14 +78,14 @@ class AnovaPGD(SeparatedRegressor):
         X : array-like or DataFrame of shape (points, inputs)
             The points.
         output : int, default 0
-            The output's position.
+            The output's position; for a field, the mode's.
 
         Returns
         -------
         DataFrame
             The columns "anchor", each input's name, and "interactions". They add up to the prediction.
         """
-        points, surrogate = self._points(X), self.surrogate_
+        points, surrogate = self._points(X), scalars_of(self.surrogate_)
         rows, output = as_rows(surrogate.space, points)[0], whole("output", output, 0, len(surrogate.output_names) - 1)
         anchor = as_rows(surrogate.space, np.atleast_2d(self.anchor_)[output])[0]
 

@@ -17,7 +17,7 @@ from sepfit.surrogate import Surrogate
 from sepfit.train import Train, TrainSum
 from sepfit.transform import IDENTITY, OutputTransform
 from sepfit.uncertainty import Uncertainty
-from sepfit.validation import History, Validation
+from sepfit.validation import SAMPLE_RUNS, History, Validation
 
 # Choices are made on a sample of at most this many runs. The final fit uses them all.
 SEARCH_RUNS = 5000
@@ -156,11 +156,11 @@ def assemble(
 def _history(rows: Floats, fits: Sequence[FittedOutput]) -> History:
     """Keep the runs that were held out, and others up to a bounded number, in an order of their own."""
     kept = np.arange(len(rows))
-    if len(rows) > SEARCH_RUNS:
+    if len(rows) > SAMPLE_RUNS:
         # A hash of the inputs picks the others, so that the order of the rows does not matter.
         draws = np.modf(1e4 * np.abs((rows / (np.abs(rows).max(axis=0) + 1e-300)).sum(axis=1)))[0]
         held_out = np.any([~np.isnan(fit.errors) for fit in fits], axis=0)
-        kept = np.flatnonzero(held_out | (draws <= np.partition(draws, SEARCH_RUNS)[SEARCH_RUNS]))
+        kept = np.flatnonzero(held_out | (draws <= np.partition(draws, SAMPLE_RUNS)[SAMPLE_RUNS]))
     outputs, errors = (np.column_stack([getattr(fit, name)[kept] for fit in fits]) for name in ("values", "errors"))
     order = np.lexsort((outputs[:, 0], *rows[kept].T))
     return History(rows[kept][order], outputs[order], errors[order])

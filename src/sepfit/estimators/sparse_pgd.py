@@ -12,6 +12,7 @@ from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.basis_choice import choose_bases, features_of
 from sepfit.estimators.outputs import SEARCH_RUNS
 from sepfit.estimators.pgd_terms import formula, term_table
+from sepfit.field import scalars_of
 from sepfit.parameters import choice, number, whole
 from sepfit.solvers.features import Features, in_bases, natural_features
 from sepfit.solvers.greedy import Method, Path, greedy_path
@@ -84,7 +85,7 @@ class SparsePGD(SeparatedRegressor):
         Parameters
         ----------
         output : int, default 0
-            The output's position.
+            The output's position; for a field, the mode's.
 
         Returns
         -------
@@ -93,7 +94,7 @@ class SparsePGD(SeparatedRegressor):
             ``attrs["amplitudes"]`` and ``attrs["offset"]`` hold the rest, in the output's units.
         """
         check_is_fitted(self)
-        return term_table(self.surrogate_, output)
+        return term_table(scalars_of(self.surrogate_), output)
 
     def formula(self, output: int = 0, digits: int = 6) -> str:
         """Return the model as a formula in the inputs' names and units.
@@ -101,7 +102,7 @@ class SparsePGD(SeparatedRegressor):
         Parameters
         ----------
         output : int, default 0
-            The output's position.
+            The output's position; for a field, the mode's.
         digits : int, default 6
             The significant digits of the coefficients.
 
@@ -111,7 +112,7 @@ class SparsePGD(SeparatedRegressor):
             One line for each mode, then what the symbols mean. It holds inside the fitted range.
         """
         check_is_fitted(self)
-        return formula(self.surrogate_, output, digits)
+        return formula(scalars_of(self.surrogate_), output, digits)
 
     def _solve(self, task: Task) -> Outcome:
         return self._outcome(task, *self._run(task, self._features(task), self._method(task)))

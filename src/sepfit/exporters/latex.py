@@ -47,7 +47,8 @@ class _Printer:
 
     def lines(self, node: ast.expr, digits: int) -> str:
         """Return an expression, with a long sum broken over lines."""
-        self.digits, terms = digits, self._terms(node)
+        self.digits = digits
+        terms = self._terms(node)
         return " \\\\\n&\\quad ".join(
             " ".join(terms[k : k + _TERMS_A_LINE]) for k in range(0, len(terms), _TERMS_A_LINE)
         )

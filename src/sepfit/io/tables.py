@@ -1,7 +1,9 @@
 """Reading a table of runs from a file of any kind."""
 
 import csv
+import fnmatch
 import os
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -14,7 +16,7 @@ from sepfit.errors import InputError, listing
 from sepfit.io.cells import is_number, read_column
 from sepfit.io.layout import as_frame, require_size, with_names
 from sepfit.io.text_rows import Row, text_rows
-from sepfit.limits import MOST_TEXT_BYTES, require_at_most
+from sepfit.limits import MOST_SHEET_CELLS, MOST_TEXT_BYTES, require_at_most
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -112,13 +114,24 @@ def _typed_frame(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _require_small_sheets(path: Path) -> None:
+    """Refuse a workbook by its unpacked size and the ranges that it states, before its cells take any memory."""
+    with zipfile.ZipFile(path) as archive:
+        require_at_most(sum(item.file_size for item in archive.infolist()), MOST_TEXT_BYTES, "It", "bytes")
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                for letters, rows in re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096)):
+                    columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
+                    corner = f"The sheet that reaches {letters.decode()}{rows.decode()}"
+                    require_at_most(int(rows) * columns, MOST_SHEET_CELLS, corner, "cells")
+
+
 def _sheet_rows(path: Path) -> list[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                require_at_most(sum(item.file_size for item in archive.infolist()), MOST_TEXT_BYTES, "It", "bytes")
+            _require_small_sheets(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
             sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}

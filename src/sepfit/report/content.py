@@ -12,7 +12,7 @@ from sepfit.field import FieldSurrogate
 from sepfit.solvers.folds import replicate_groups
 from sepfit.space import Input
 from sepfit.surrogate import Surrogate
-from sepfit.validation import Validation
+from sepfit.validation import SAMPLE_RUNS, Validation
 
 _MOST_POINTS, _GRID = 1500, 21
 _ADVICE = {
@@ -92,8 +92,9 @@ def noticed(surrogate: Surrogate) -> list[str]:
             found.append(f"The values of {listing(names, 12)} {text}.")
     if history is not None:
         count, distinct = len(history.inputs), replicate_groups(space.to_reference(history.inputs)).max() + 1
-        found += [f"{count - distinct} of {count} runs repeat the inputs of another."] * bool(distinct < count)
+        runs = f"the {count} runs that the model keeps" if count >= SAMPLE_RUNS else f"{count} runs"
+        found += [f"{count - distinct} of {runs} repeat the inputs of another."] * bool(distinct < count)
         found += [f"There are only {distinct} distinct runs for {len(space)} inputs."] * bool(distinct < 3 * len(space))
         missing = np.isnan(history.outputs).any(axis=1).sum()
-        found += [f"{missing} of {count} runs lack some output, because they failed or were outliers."] * bool(missing)
+        found += [f"{missing} of {runs} lack some output, because they failed or were outliers."] * bool(missing)
     return found

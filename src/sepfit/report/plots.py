@@ -147,10 +147,14 @@ def plot_main_effects(model: Any, output: Any = None, *, most: int = 6, ax: Axes
     surrogate, position, name, ax = _start(model, output, ax)
     labels, lines = [], []
     for item, values, changes in content.effects(surrogate, position, whole("most", most, 1, 10_000)):
-        lines += ax.plot(np.linspace(0, 1, len(values)), changes, "o" if item.categories else "-")
-        span = ", ".join(map(str, item.categories)) or f"{values[0]:.4g} to {values[-1]:.4g}"
-        labels.append(f"{item.name} ({span if len(span) < 40 else span[:38] + '…'})")
-    for text in ax.legend(lines, labels, fontsize="small").get_texts():
+        places = np.linspace(0, 1, len(values))
+        lines += ax.plot(places, changes, "o" if item.categories else "-")
+        labels.append(item.name if item.categories else f"{item.name} ({values[0]:.4g} to {values[-1]:.4g})")
+        for label, place, change in zip(item.categories, places, changes, strict=False):
+            ax.text(place, change, f" {label}", fontsize="x-small", color=lines[-1].get_color(), **_PLAIN)
+    for text in ax.legend(
+        lines, labels, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2
+    ).get_texts():
         text.set(**_PLAIN)
     ax.set_xticks([0, 1], ["low", "high"])
     return _label(

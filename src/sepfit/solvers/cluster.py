@@ -11,6 +11,7 @@ import secrets
 from collections.abc import Callable
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 from distributed import WorkerPlugin, get_worker
 
@@ -48,7 +49,7 @@ class Shipment:
                 self.parcel_of[digest], fresh[digest] = name, item
             return self.parcel_of[digest], digest
 
-        class Packer(pickle.Pickler):
+        class Packer(cloudpickle.Pickler):
             def persistent_id(self, item: Any) -> Any:
                 return reference(item)
 

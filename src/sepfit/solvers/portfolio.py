@@ -69,31 +69,43 @@ class Portfolio:
         """Return the first kriging fit on the plain scale, with its error bars."""
         return with_error_bars(self.views[0], self.pilots[0])
 
-    def solve(self) -> Outcome:
-        """Fit the candidates that still have a chance, and return their best blend."""
+    def _trains(self) -> dict[int, list[Outcome]]:
+        """Fit a train on each scale that has a chance, the one with the best evidence first."""
         views, task = self.views, self.task
         costs = [pilot.cost + view.correction for view, pilot in zip(views, self.pilots, strict=True)]
-        order, credit = np.argsort(costs).tolist(), 1.5 if len(task.targets) <= 1000 else 0.15
-        members: dict[int, list[Outcome]] = {}
-        for index in order:
+        credit, members = 1.5 if len(task.targets) <= 1000 else 0.15, dict[int, list[Outcome]]()
+        for index in np.argsort(costs).tolist():
             lag = costs[index] - min(costs)
             # A train can be exact on the plain scale where a kernel is not, so that scale gets more credit.
             is_open = lag < 0.15 or (index == 0 and (lag < credit or stack(views[1], members[1]).held_out.rmse > 0.05))
             if not members or (is_open and not task.is_late):
                 members[index] = [_fit_train(views[index])]
-        krigings = {index: [self.pilots[index]] for index in members}
+        return members
+
+    def _add_kernels(self, members: dict[int, list[Outcome]]) -> tuple[dict[int, Kriging], list[str]]:
+        """Add the kernels that can keep up with the trains. Return each scale's best kernel, and what was dropped."""
+        views, task, favourite = self.views, self.task, next(iter(members))
+        krigings, dropped = {index: self.pilots[index] for index in members}, []
         families = tuple(name for name in KERNELS if name != _PILOT)
-        dropped = []
         for index in members:
             least = min(stack(views[other], found).held_out.rmse for other, found in members.items())
             own = stack(views[index], members[index]).held_out.rmse
             rough = self.pilots[index].rough_error(views[index])
-            if least < 1e-6 or rough > 5 * least or (index != order[0] and min(own, rough) > 1.3 * least):
+            if least < 1e-6 or rough > 5 * least or (index != favourite and min(own, rough) > 1.3 * least):
                 dropped.append(f"product kernels on {_scale_name(views[index])} (first error {rough:.2g})")
             elif not task.is_late:
-                krigings[index] = _best_kernels(views[index], self.pilots[index], families)
-                members[index] += [item.outcome(views[index].task) for item in krigings[index] if not task.is_late]
-                families = tuple(item.family.name for item in krigings[index] if item.family.name != _PILOT)
+                kept = _best_kernels(views[index], self.pilots[index], families)
+                members[index] += [item.outcome(views[index].task) for item in kept if not task.is_late]
+                krigings[index], families = (
+                    kept[0],
+                    tuple(item.family.name for item in kept if item.family.name != _PILOT),
+                )
+        return krigings, dropped
+
+    def solve(self) -> Outcome:
+        """Fit the candidates that still have a chance, and return their best blend."""
+        views, task, members = self.views, self.task, self._trains()
+        order, (krigings, dropped) = list(members), self._add_kernels(members)
         if len(members) == 2 and not views[1].transform.sign:
             members = {order[0]: members[order[0]] + members[order[1]]}
         options = [(index, blend) for index, found in members.items() for blend in _blends(views[index], found)]
@@ -108,7 +120,7 @@ class Portfolio:
         if not task.is_late and _has_product_left(best):
             best = stack(best.view, [*best.members, _fit_modes(best.view)])
         dropped += [f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()]
-        bars = calibrate(best.view, krigings[index][0], best.predicted, np.concatenate(best.held_out.errors))
+        bars = calibrate(best.view, krigings[index], best.predicted, np.concatenate(best.held_out.errors))
         return replace(_blended(best), uncertainty=bars, notes=_explain(best, dropped, task.is_late))
 
 

@@ -39,7 +39,7 @@ class Doubt:
 
     @classmethod
     def of_kernel(cls, surrogate: Surrogate, output: int, points: Floats, n_targets: int = 0) -> "Doubt":
-        """Return that of an output's error bars. With targets it also suspects effects that the runs gave no sign of."""
+        """Return that of an output's error bars. With targets it also suspects effects that no run has shown."""
         bars, history = surrogate.error_bars[output], surrogate.history
         nugget = float(np.median(bars.nuggets))
         if history is not None and len(history.inputs) > len(bars.points):

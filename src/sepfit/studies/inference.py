@@ -9,7 +9,7 @@ from sepfit.analysis.laws import JointLaw
 from sepfit.analysis.posterior import peaks, tempered_sample
 from sepfit.analysis.support import Support
 from sepfit.errors import InputError
-from sepfit.field import FieldSurrogate
+from sepfit.field import scalars_of
 from sepfit.points import check_range
 from sepfit.studies.measurements import Measurements
 from sepfit.surrogate import Surrogate
@@ -112,7 +112,7 @@ class Posterior:
 def settle(posterior: Posterior) -> list[str]:
     """Draw until the standard deviations fit the place and the misfit that were found, and say what was assumed."""
     surrogate, data = posterior.surrogate, posterior.data
-    validation = surrogate.field.validation if isinstance(surrogate, FieldSurrogate) else surrogate.validation
+    validation = scalars_of(surrogate).validation
     errors = np.tile([validation[k].rmse if validation else 0.0 for k in data.outputs], (len(data.values), 1))
     best, extra = posterior.draw(errors, _LEAST_NOISE), _LEAST_NOISE
     local, freedom = posterior.local_errors(errors), max(data.count - len(posterior.numeric), 0)

@@ -36,18 +36,24 @@ function ticks([low, high], count) {
 
 // Draws y against x into a figure that is on the page: as a curve, as dots, or over labels.
 function plot(figure, x, y, { caption, xTitle, labels, dots, guide, now, xRange, yRange, aspect = 0.62 }) {
-  const width = figure.clientWidth || 240, height = Math.round(clamp(width * aspect, 110, 300));
+  // Labels that do not fit side by side stand upright.
+  const width = figure.clientWidth || 240, longest = Math.max(0, ...(labels ?? []).map((label) => String(label).length));
+  const upright = labels && labels.length * longest * 6.5 > width - 50 ? 6 * Math.min(longest, 9) : 0;
+  const height = Math.round(clamp(width * aspect, 110, 300)) + upright;
   xRange = labels ? [-0.5, labels.length - 0.5] : padded(xRange ?? extent(x));
   yRange = padded(yRange ?? extent(y));
-  const yTicks = ticks(yRange, height / 45), left = 8 + 6.5 * Math.max(2, ...yTicks.map(([, text]) => text.length)), bottom = height - (xTitle ? 34 : 18);
+  const yTicks = ticks(yRange, (height - upright) / 45), left = 8 + 6.5 * Math.max(2, ...yTicks.map(([, text]) => text.length)), bottom = height - upright - (xTitle ? 34 : 18);
   const px = (value) => left + ((value - xRange[0]) / (xRange[1] - xRange[0])) * (width - left - 10);
   const py = (value) => bottom - ((value - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - 6);
-  const room = Math.floor((width - left) / 6.5 / (labels?.length ?? 1));
-  const xTicks = labels ? labels.map((label, k) => [k, room > 2 ? String(label).slice(0, room) : ""]) : ticks(xRange, (width - left) / 75);
+  const every = Math.ceil(((labels?.length ?? 1) * 9) / (width - left));
+  const xTicks = labels ? labels.map((label, k) => [k, String(label).slice(0, upright ? 10 : undefined)]).filter(([k]) => k % every === 0) : ticks(xRange, (width - left) / 75);
   const line = (kind, x1, y1, x2, y2) => make("line", { class: kind, x1, y1, x2, y2 });
   const svg = make("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": caption });
   for (const [at, text] of yTicks) svg.append(line("grid", left, py(at), width - 10, py(at)), make("text", { x: left - 5, y: py(at) + 4, "text-anchor": "end" }, text));
-  for (const [at, text] of xTicks) svg.append(line("grid", px(at), 6, px(at), bottom), make("text", { x: px(at), y: bottom + 13, "text-anchor": "middle" }, text));
+  for (const [at, text] of xTicks) {
+    const place = upright ? { transform: `translate(${px(at) + 4} ${bottom + 4}) rotate(-90)`, "text-anchor": "end" } : { x: px(at), y: bottom + 13, "text-anchor": "middle" };
+    svg.append(line("grid", px(at), 6, px(at), bottom), make("text", place, text));
+  }
   if (xTitle) svg.append(make("text", { x: (left + width) / 2, y: height - 4, "text-anchor": "middle" }, xTitle));
   if (guide) svg.append(line("guide", px(xRange[0]), py(guide(xRange[0])), px(xRange[1]), py(guide(xRange[1]))));
   if (dots || labels)
