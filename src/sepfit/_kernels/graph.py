@@ -25,15 +25,16 @@ import math
 import numpy as np
 
 from sepfit._kernels.lanes import (
+    PARTS,
     WIDTH,
     add_product,
     at_least,
     clip,
     exp,
     load,
-    load_half,
+    load_part,
     spread,
-    spread_half,
+    spread_part,
     store,
     total,
 )
@@ -192,7 +193,7 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
     store(nodes, 0, spread(1.0))
     for node in range(1, count):
         store(nodes, node, spread(0.0))
-    edge, two = 0, np.uint64(2)
+    edge, parts = 0, np.uint64(PARTS)
     while edge < edges.shape[0]:
         source, target, row, size, first = (
             edges[edge, 0],
@@ -205,17 +206,17 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
         if other > edge and edges[other, 2] == row and edges[other, 3] == size:
             # Two edges with one basis share each read of the table, which is what limits the speed.
             its_source, its_target, its_first = edges[other, 0], edges[other, 1], edges[other, 4]
-            for half in range(two):
-                values = load_half(table, two * row + half)
-                own, its = spread_half(coefficients[first]) * values, spread_half(coefficients[its_first]) * values
+            for part in range(parts):
+                values = load_part(table, parts * row + part)
+                own, its = spread_part(coefficients[first]) * values, spread_part(coefficients[its_first]) * values
                 for index in range(np.uint64(1), np.uint64(size)):
-                    values = load_half(table, two * (row + index) + half)
-                    own = own + spread_half(coefficients[first + index]) * values
-                    its = its + spread_half(coefficients[its_first + index]) * values
-                at = two * target + half
-                store(nodes, at, load_half(nodes, at) + load_half(nodes, two * source + half) * own)
-                at = two * its_target + half
-                store(nodes, at, load_half(nodes, at) + load_half(nodes, two * its_source + half) * its)
+                    values = load_part(table, parts * (row + index) + part)
+                    own = own + spread_part(coefficients[first + index]) * values
+                    its = its + spread_part(coefficients[its_first + index]) * values
+                at = parts * target + part
+                store(nodes, at, load_part(nodes, at) + load_part(nodes, parts * source + part) * own)
+                at = parts * its_target + part
+                store(nodes, at, load_part(nodes, at) + load_part(nodes, parts * its_source + part) * its)
             edge += 2
             continue
         value = spread(coefficients[first]) * load(table, row)

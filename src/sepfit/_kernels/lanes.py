@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -74,8 +74,9 @@ def _makers(kind: _LanesType) -> tuple[Any, Any]:
 
 
 load, spread = _makers(_LANES)
-# Half as many lanes leave registers for two sums at once.
-load_half, spread_half = _makers(_LanesType(WIDTH // 2))
+# Two sums at once fit in the registers of AVX-512. Other processors take the lanes in two parts.
+PARTS = 1 if binding.get_host_cpu_features().get("avx512f") else 2
+load_part, spread_part = _makers(_LanesType(WIDTH // PARTS))
 
 
 @intrinsic

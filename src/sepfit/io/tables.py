@@ -134,7 +134,10 @@ def _sheet_rows(path: Path) -> list[Row]:
             _require_small_sheets(path)
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"It is not a readable spreadsheet ({error}).") from None
     tables = {
