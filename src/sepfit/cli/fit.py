@@ -55,7 +55,10 @@ def fit(
         list[str] | None,
         typer.Option("-x", metavar="COLUMN", help="An input. By default, the other columns."),
     ] = None,
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "auto",
+    method: Annotated[
+        str | None,
+        typer.Option(help=f"One of: {', '.join(METHODS)}. By default auto, or function-train for gradients."),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method, such as rank=3."),
@@ -94,6 +97,7 @@ def fit(
     check_destination(report, sources)
     if report is not None and report.resolve() == destination.resolve():
         raise InputError("--report and -o name the same file.")
+    method = method or ("function-train" if gradients else "auto")
     estimator = _estimator(method, [*(settings or []), *[f"time_budget={time_budget}"] * (time_budget is not None)])
     joined, ranges = read_joined(tables, decimal), dict(parse_input(text, "--bounds") for text in bounds or [])
     labelled = [

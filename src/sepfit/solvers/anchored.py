@@ -11,7 +11,7 @@ from sepfit.errors import InputError, listing
 from sepfit.solvers.folds import Fold, HeldOut, replicate_groups
 from sepfit.space import Space
 from sepfit.train import Train, additive, prune
-from sepfit.train.sparse import Entry, sparse_core
+from sepfit.train.sparse import Entry, train_between
 
 # Coordinates closer than this are the same: tables round their numbers.
 _SAME = 1e-6
@@ -161,6 +161,5 @@ class Couplings:
             entries += [(0, 2 + waiting + m, basis, powers[m]) for m in range(degree)]
             closing = weights[:k, :, k].reshape(waiting, degree) @ powers
             entries += [(2 + state, 1, basis, closing[state]) for state in range(waiting)]
-            kept = [entry for entry in entries if (k > 0 or entry[0] == 0) and (k < count - 1 or entry[1] == 1)]
-            cores.append(sparse_core((2 + waiting, 2 + waiting + degree), kept))
-        return prune(Train(cores))
+            cores.append(entries)
+        return prune(train_between(range(2 + degree, 2 + count * degree, degree), cores, start=0, end=1))

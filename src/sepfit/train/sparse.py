@@ -40,7 +40,7 @@ def entries_of(core: Core) -> list[Entry]:
     ]
 
 
-def _chain(ranks: Sequence[int], entries: Sequence[Sequence[Entry]], start: int, end: int) -> Train:
+def train_between(ranks: Sequence[int], entries: Sequence[Sequence[Entry]], start: int, end: int) -> Train:
     """Build the train that enters the first core in one state and leaves the last in another."""
     entries = list(entries)
     entries[0] = [(0, column, basis, weights) for row, column, basis, weights in entries[0] if row == start]
@@ -74,7 +74,7 @@ def additive(bases: Sequence[Basis], coefficients: Sequence[ArrayLike]) -> Train
         [(0, 0, CONSTANT, _ONE), (1, 0, basis, np.asarray(weights, dtype=np.float64)), (1, 1, CONSTANT, _ONE)]
         for basis, weights in zip(bases, coefficients, strict=True)
     ]
-    return _chain([2] * (len(entries) - 1), entries, start=1, end=0)
+    return train_between([2] * (len(entries) - 1), entries, start=1, end=0)
 
 
 def quadratic(matrix: ArrayLike) -> Train:
@@ -107,7 +107,7 @@ def quadratic(matrix: ArrayLike) -> Train:
             coupling = np.array([0.0, form[k, k + state] + form[k + state, k]])
             core += [(state + 1, state, CONSTANT, _ONE), (row, state, linear, coupling)]
         entries.append(core)
-    return _chain(range(count + 1, 2, -1), entries, start=count + 1, end=0)
+    return train_between(range(count + 1, 2, -1), entries, start=count + 1, end=0)
 
 
 def prune(train: Train) -> Train:
