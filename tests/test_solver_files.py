@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sepfit
 from sepfit import InputError, read_table
+from sepfit.estimators.gradient_names import gradient_order
 from sepfit.io import layout, tables
 from sepfit.io.joining import read_joined
 from sepfit.io.roles import assign_roles
@@ -159,14 +160,28 @@ def test_field_from_npy_and_from_a_wide_table(beam, run):
 
 def test_gradients_from_a_table(beam, run):
     beam[:10].to_csv("t.csv", index=False)
-    pd.DataFrame({"F": beam.u / beam.F, "L": 3 * beam.u / beam.L, "h": -3 * beam.u / beam.h})[:10].to_csv(
-        "g.csv", index=False
-    )
+    slopes = {"du/dh": -3 * beam.u / beam.h, "du/dF": beam.u / beam.F, "du/dL": 3 * beam.u / beam.L}
+    pd.DataFrame(slopes)[:10].to_csv("g.csv", index=False)
     errors = [
-        json.loads(run("fit", "t.csv", "-y", "u", "-x", "1-3", *more, *QUICK, "--json")[1])["outputs"][0]["error"]
-        for more in ((), ("--gradients", "g.csv"))
+        json.loads(run("fit", "t.csv", "-y", "u", "-x", "1-3", *more, "--json")[1])["outputs"][0]["error"]
+        for more in (QUICK, ("--gradients", "g.csv", "-o", "m.sepfit"))
     ]
     assert errors[1] < errors[0] / 2
+
+
+@pytest.mark.parametrize(
+    ("headings", "inputs", "outputs", "order"),
+    [
+        ("a[1] a[0]", "a[0] a[1]", "y", [1, 0]),
+        ("d(y)/d(LENGTH) d(y)/d(h)", "h length[m]", "y", [1, 0]),
+        ("dy/dx11 dy/dx1", "x1 x11", "y", [1, 0]),
+        ("dv/db du/db dv/da du/da", "a b", "u v", [3, 1, 2, 0]),
+        ("d1/db d1/da d2/db d2/da", "a b", "u v", [1, 0, 3, 2]),
+        ("g2 g1", "x1 x2", "y", [0, 1]),
+    ],
+)
+def test_gradients_are_matched_by_their_headings(headings, inputs, outputs, order):
+    assert gradient_order(headings.split(), inputs.split(), outputs.split()) == order
 
 
 def test_commands_answer_as_the_functions_do(beam, run):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 from sepfit._types import Flags, Floats
 from sepfit.categories import Categorical, Label, encode, is_empty, labels_in, reads_as_number
 from sepfit.errors import InputError, listing
+from sepfit.estimators.gradient_names import gradient_order
 from sepfit.limits import FIELD_FROM, MOST_INPUTS, MOST_OUTPUTS, MOST_ROWS, require_at_most
 from sepfit.parameters import choice
 from sepfit.points import require_finite
@@ -83,8 +84,8 @@ def read_gradients(gradients: Any, table: Table, skip_failed: bool) -> Floats:
     space, (runs, outputs) = table.space, table.outputs.shape
     if table.is_field:
         raise InputError("gradients cannot go with a field. Pass field=False to fit each value by itself.")
-    if isinstance(gradients, pd.DataFrame) and outputs == 1 and set(space.names) == set(map(str, gradients.columns)):
-        gradients = gradients.rename(columns=str)[list(space.names)]
+    if isinstance(gradients, pd.DataFrame):
+        gradients = gradients.iloc[:, gradient_order(list(map(str, gradients)), space.names, table.output_names)]
     array = check_array(gradients, dtype=np.float64, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
     shapes = [(runs, outputs, len(space)), (runs, outputs * len(space)), *[(runs,)] * (outputs * len(space) == 1)]
     if array.shape not in shapes:
