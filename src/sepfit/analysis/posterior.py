@@ -1,5 +1,6 @@
 """Sampling a posterior that may have several peaks or long ridges, and telling the peaks apart."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from sepfit._types import Floats, Integers
 
 _PARTICLES, _MOVES, _MOST_STAGES = 2048, 10, 150
 _BINS = 24
+_KEPT = 0.25
 # Peaks with less of the probability than this are not told apart.
 _LEAST_SHARE = 0.02
 # A sample is a thin ridge if straight steps across it change the residuals by this many standard deviations.
@@ -26,13 +28,30 @@ class Misfit(Protocol):
         """Return their derivatives as (points, residuals, coordinates)."""
 
 
-def tempered_sample(misfit: Misfit, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def allowed_sample(distances: Callable[[Floats], Floats], count: int, rng: np.random.Generator) -> Floats:
+    """Return even points of the unit cube, of which many have a distance of at most 1, however thin that set is.
+
+    Subset simulation: the nearest points are copied, and spread by Metropolis steps that take them no further out.
+    """
+    points = qmc.Sobol(count, rng=rng).random(4 * _PARTICLES)
+    found, limit = distances(points), np.inf
+    while 1 < (nearest := np.quantile(found, _KEPT)) < 0.99 * limit:
+        kept, limit = np.resize(np.flatnonzero(found <= nearest), _PARTICLES), nearest
+        points, found = points[kept], found[kept]
+        for _ in range(2 * _MOVES):
+            trials = points + _steps(points, rng)
+            reached = distances(trials.clip(0, 1))
+            moves = (reached <= limit) & ((trials > 0) & (trials < 1)).all(axis=1)
+            points[moves], found[moves] = trials[moves], reached[moves]
+    return points
+
+
+def tempered_sample(misfit: Misfit, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return points of the unit cube with the density ``exp(-cost)``, and their costs: half the squared residuals.
 
-    Sequential Monte Carlo: the cost is turned on in stages, and after each the points take Metropolis steps.
+    Sequential Monte Carlo from even points: the cost is turned on in stages, each followed by Metropolis steps.
     """
-    points, power = qmc.Sobol(count, rng=rng).random(4 * _PARTICLES), 0.0
-    residuals = misfit.residuals(points)
+    residuals, power = misfit.residuals(points), 0.0
     for _ in range(_MOST_STAGES):
         costs = _costs(residuals)
         if power >= 1 - 1e-12 or not np.isfinite(costs).any():

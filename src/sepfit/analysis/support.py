@@ -11,7 +11,7 @@ from sepfit._types import Flags, Floats
 from sepfit.analysis.dependence import dependent_groups
 from sepfit.space import Space
 
-_DEPENDENT = 0.25
+_DEPENDENT, _NEIGHBOURS = 0.25, 6
 # A point is in a hole if the empty ball around it would hold this many evenly spread runs.
 _EMPTY = 12
 _MOST_RUNS, _PROBES, _CHUNK = 1000, 4096, 512
@@ -22,16 +22,45 @@ _FEW_LEVELS = 6
 class _Band:
     """The neighbourhood of the runs in some dependent inputs, measured along their own axes."""
 
-    def __init__(self, space: Space, columns: tuple[int, ...], runs: Floats) -> None:
+    def __init__(self, space: Space, columns: tuple[int, ...], runs: Floats, undoes_logs: bool) -> None:
         self.space, self.columns = Space(tuple(space.inputs[column] for column in columns)), list(columns)
-        points = self.space.without_order(runs[:, self.columns])
+        self.undone = [k for k, item in enumerate(self.space.inputs) if item.logarithmic and undoes_logs]
+        points, self.ends = self._coordinates(runs), np.quantile(runs[:, self.columns], (0, 1), axis=0)
         strengths, axes = np.linalg.eigh(np.cov(points.T))
-        self.whitening = axes / np.sqrt(strengths.clip(1e-6 * strengths[-1]))
+        strengths = strengths.clip(1e-6 * strengths[-1])
+        self.whitening, self.thickness = axes / np.sqrt(strengths), np.sqrt(strengths[0] / strengths[-1])
         self.tree = KDTree(np.unique((points @ self.whitening).round(6), axis=0))
         self.radius = min(1.2 * np.quantile(self.tree.query(self.tree.data, 2)[0][:, 1], 0.9), np.sqrt(len(axes)))
 
-    def holds(self, points: Floats) -> Flags:
-        return self.tree.query(self.space.without_order(points[:, self.columns]) @ self.whitening)[0] <= self.radius
+    @classmethod
+    def around(cls, space: Space, columns: tuple[int, ...], runs: Floats) -> "_Band":
+        """Return the band on the model's scales, or on the user's if it is flat there, as that of a mixture is."""
+        own, plain = (cls(space, columns, runs, undoes_logs) for undoes_logs in (False, True))
+        return plain if plain.thickness < 0.2 * own.thickness else own
+
+    def distances(self, points: Floats) -> Floats:
+        points, ranks = self._coordinates(points) @ self.whitening, np.arange(min(_NEIGHBOURS, self.tree.n)) + 1
+        found = self.tree.query(points)[0] / self.radius
+        # Means of the nearest runs fill the gaps that chance leaves among them, without widening the band.
+        near = (found > 1) & (found < _NEIGHBOURS)
+        means = self.tree.data[self.tree.query(points[near], ranks)[1]].cumsum(axis=1) / ranks[:, None]
+        found[near] = np.linalg.norm(means - points[near, None], axis=2).min(axis=1) / self.radius
+        return found
+
+    def evenly(self, column: int, unit: Floats) -> Floats:
+        """Map [0, 1] to an input's values in the runs' range, on the scale where the band is straight."""
+        place = self.columns.index(column)
+        item, ends = self.space.inputs[place], self.ends[:, place]
+        if place in self.undone:
+            return np.interp(unit, (0, 1), item.from_reference(ends))
+        return item.from_reference(np.interp(unit, (0, 1), ends))
+
+    def _coordinates(self, points: Floats) -> Floats:
+        points = points[:, self.columns]
+        for k in self.undone:
+            item = self.space.inputs[k]
+            points[:, k] = 2 * item.from_reference(points[:, k]) / (item.high - item.low)
+        return self.space.without_order(points)
 
 
 class Support:
@@ -43,15 +72,19 @@ class Support:
         if rows is None:
             return
         runs = np.unique(space.to_reference(rows).round(7), axis=0)
-        self.bands = [_Band(space, group, runs) for group in dependent_groups(space, rows, _DEPENDENT)]
+        self.bands = [_Band.around(space, group, runs) for group in dependent_groups(space, rows, _DEPENDENT)]
         self.columns = [
             k for k, t in enumerate(runs.T) if len(np.unique(t)) > _FEW_LEVELS and not space.is_categorical[k]
         ]
         self.runs = np.random.default_rng(0).permutation(runs[:, self.columns])[:_MOST_RUNS]
 
+    def distances(self, points: Floats) -> Floats:
+        """Return how far each point's dependent inputs are from the runs, where 1 is the edge of their band."""
+        return np.max([np.zeros(len(points)), *(band.distances(points) for band in self.bands)], axis=0)
+
     def follows_dependence(self, points: Floats) -> Flags:
         """Flag the points whose dependent inputs go together as they do in the runs."""
-        return np.all([np.ones(len(points), dtype=bool), *(band.holds(points) for band in self.bands)], axis=0)
+        return self.distances(points) <= 1
 
     def holds(self, points: Floats) -> Flags:
         """Flag the points that also lie in no hole."""

@@ -6,7 +6,7 @@ from scipy.optimize import least_squares
 
 from sepfit._types import Floats, Integers
 from sepfit.analysis.laws import JointLaw
-from sepfit.analysis.posterior import peaks, tempered_sample
+from sepfit.analysis.posterior import allowed_sample, peaks, tempered_sample
 from sepfit.analysis.support import Support
 from sepfit.errors import InputError
 from sepfit.field import scalars_of
@@ -16,7 +16,7 @@ from sepfit.surrogate import Surrogate
 
 # Noise that was not given is at least the first of these shares of the outputs' spreads, and at most the second.
 _LEAST_NOISE, _MOST_NOISE = 1e-5, 0.5
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _THIN = 0.02, 0.1
 
 
 class Posterior:
@@ -34,20 +34,32 @@ class Posterior:
         self.numeric = [k for k in self.unknown if not surrogate.space.is_categorical[k]]
         if not self.unknown:
             raise InputError("Every input is fixed or set by the measurements, so nothing is left to calibrate.")
-        self.prior = self._rows(rng.random((1024, len(self.unknown))))
+        # Fitted laws would bend a thin band, and the sampler's straight steps would then leave it.
+        fitted = [k for k in self.numeric if law.marginals[k].law is surrogate.space.inputs[k].law]
+        thin = [band for band in self.support.bands if band.thickness < _THIN]
+        self.even = {
+            k: band for band in thin for k in band.columns if k in fitted and not law.marginals[k].item.declared
+        }
+        self.start = allowed_sample(self._distances, len(self.unknown), rng)
+        self.prior = self._rows(self.start[:1024])
         check_range(surrogate.space, np.vstack([data.rows_for(self.prior[:1], k) for k in range(len(data.values))]))
         self.spreads = data.response(self.prior).std(axis=0) + 1e-12 * np.abs(data.response(self.prior[:1])[0]) + 1e-150
 
     def _rows(self, unit: Floats) -> Floats:
         whole = np.full((len(unit), len(self.law.marginals)), 0.5)
         whole[:, self.unknown] = unit
-        return self.data.rows_for(self.law.rows_at(whole), 0)
+        rows = self.law.rows_at(whole)
+        for column, band in self.even.items():
+            rows[:, column] = band.evenly(column, whole[:, column])
+        return self.data.rows_for(rows, 0)
+
+    def _distances(self, unit: Floats) -> Floats:
+        return self.support.distances(self.surrogate.space.to_reference(self._rows(unit)))
 
     def residuals(self, unit: Floats) -> Floats:
         """Return the residuals at points of the prior's unit cube; infinite off the band of dependent inputs."""
-        rows = self._rows(unit)
-        is_allowed = self.support.follows_dependence(self.surrogate.space.to_reference(rows))
-        return np.where(is_allowed[:, None], self.data.residuals(rows), np.inf)
+        residuals = self.data.residuals(self._rows(unit))
+        return np.where(self._distances(unit)[:, None] <= 1, residuals, np.inf) if self.support.bands else residuals
 
     def jacobians(self, unit: Floats) -> Floats:
         """Return the residuals' derivatives by the coordinates of that cube."""
@@ -57,7 +69,7 @@ class Posterior:
     def draw(self, errors: Floats, extra: float) -> Floats:
         """Sample with these model errors and this further noise, and return the best row."""
         self.data.weigh(errors, extra, self.spreads)
-        self.unit, self.costs = tempered_sample(self, len(self.unknown), self.rng)
+        self.unit, self.costs = tempered_sample(self, self.start, self.rng)
         if not np.isfinite(self.costs).all():
             raise InputError("No runs lie near any point that fixed and inputs allow. Loosen those, or add runs there.")
         self.rows = self._rows(self.unit)

@@ -83,7 +83,12 @@ class Region:
             self.runs[rng.integers(len(self.runs), size=(count, 8))],
         )
         second = rivals[np.arange(count), ((rivals - first[:, None]) ** 2).sum(axis=2).argmin(axis=1)]
-        return self.nearest(first + rng.uniform(-0.2, 0.7, (count, 1)) * (second - first) * ~self.space.is_categorical)
+        shares = rng.uniform(-0.2, 0.7, (count, 1)) * ~self.space.is_categorical
+        points = first + shares * (second - first)
+        # A pattern may be straight in the user's units, as shares that add up to one are.
+        start, stop = self.space.from_reference(first[::2]), self.space.from_reference(second[::2])
+        points[::2] = self.space.to_reference((start + shares[::2] * (stop - start)).clip(*self.ends))
+        return self.nearest(points)
 
     def rows(self, points: Floats) -> Floats:
         """Return points in the user's units, exactly on a bound where they reach one."""
