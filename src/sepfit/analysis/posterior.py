@@ -35,7 +35,7 @@ def allowed_sample(distances: Callable[[Floats], Floats], count: int, rng: np.ra
     """
     points = qmc.Sobol(count, rng=rng).random(4 * _PARTICLES)
     found, limit = distances(points), np.inf
-    while 1 < (nearest := np.quantile(found, _KEPT)) < 0.99 * limit:
+    while 1 < (nearest := float(np.quantile(found, _KEPT))) < 0.99 * limit:
         kept, limit = np.resize(np.flatnonzero(found <= nearest), _PARTICLES), nearest
         points, found = points[kept], found[kept]
         for _ in range(2 * _MOVES):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sepfit.errors import listing
-from sepfit.solvers.error_bars import calibrate, with_error_bars
+from sepfit.solvers.error_bars import calibrate
 from sepfit.solvers.features import degree_ceiling, in_bases
 from sepfit.solvers.greedy import Method
 from sepfit.solvers.kernel_families import KERNELS
@@ -21,7 +21,7 @@ from sepfit.train import scale
 
 # The kernel that screens scales and outliers.
 _PILOT = "gaussian"
-_TWO_KERNELS_UP_TO = 20_000
+_FEW_RUNS, _TWO_KERNELS_UP_TO = 100, 20_000
 # The least miss of a gross outlier, over the output's spread.
 _GROSS = 0.03
 # A blend that runs wild in the tails must validate this much better than a tame one.
@@ -66,8 +66,16 @@ class Portfolio:
         return worst
 
     def sketch(self) -> Outcome:
-        """Return the first kriging fit on the plain scale, with its error bars."""
-        return with_error_bars(self.views[0], self.pilots[0])
+        """Return a quick kriging fit on the plain scale, with its error bars."""
+        view, pilot, task = self.views[0], self.pilots[0], self.task
+        kernels = [pilot]
+        if len(task.targets) <= _FEW_RUNS:
+            # In wide gaps a Gaussian kernel falls short where a polynomial one overshoots, so their errors cancel.
+            kernels.append(Kriging.start("spectral", task, view.bends).screened(task))
+        kernels.sort(key=lambda item: item.cost)
+        best = _blends(view, [item.outcome(task) for item in kernels if item.cost < kernels[0].cost + 0.4])[-1]
+        bars = calibrate(view, kernels[0], best.predicted, np.concatenate(best.held_out.errors))
+        return replace(_blended(best), uncertainty=bars)
 
     def _trains(self) -> dict[int, list[Outcome]]:
         """Fit a train on each scale that has a chance, the one with the best evidence first."""
