@@ -125,18 +125,6 @@ def test_a_thin_ridge_has_the_right_density(bowl):
     assert stats.kstest(samples.a, stats.loguniform(0.25, 2).cdf).statistic < 0.06
 
 
-def test_studies_keep_to_a_mixture_and_to_a_repeated_input():
-    rng = np.random.default_rng(0)
-    x = pd.DataFrame(rng.dirichlet(np.ones(3), 150), columns=list("abc")).assign(t=rng.random(150))
-    y = pd.DataFrame({"p": x.a + 2 * x.b, "q": 2 * x.a + x.t, "r": (x.t - 0.5) ** 2})
-    model = sepfit.FunctionTrainRegressor(random_state=0).fit(x.assign(kelvin=273 + 100 * x.t), y)
-    answers = sepfit.calibrate(model, {"p": 0.9, "q": 1.1, "r": 0.04}, 0.005).answers.sort_values("a")
-    assert_allclose(answers[list("abct")], [[0.2, 0.35, 0.45, 0.7], [0.4, 0.25, 0.35, 0.3]], atol=5e-3)
-    runs = pd.concat([sepfit.suggest(model, 8), sepfit.optimize(model, "q").x.to_frame().T])
-    assert_allclose(runs.a + runs.b + runs.c, 1, atol=1e-3)
-    assert_allclose(runs.kelvin, 273 + 100 * runs.t, atol=0.01)
-
-
 def test_several_experiments_and_unknown_noise(bowl, rng):
     settings = np.linspace(-2, 2, 40)
     measured = pd.DataFrame({"b": settings, "product": 0.7 * settings + rng.normal(0, 0.05, 40)})

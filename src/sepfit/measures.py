@@ -14,6 +14,8 @@ from sepfit.errors import InputError
 _TAIL = 0.5 ** np.arange(2, 50)
 _GRADED = np.concatenate([_TAIL[::-1], np.linspace(0.25, 0.75, 17)[1:-1], 1 - _TAIL])
 _MOST_ATOMS = 10_000
+# Kuiper's statistic stays below this for 99% of uniform samples.
+_EVEN = 1.95
 
 
 class Rule(NamedTuple):
@@ -69,6 +71,11 @@ class TabulatedLaw:
     def kinks(self) -> Floats:
         """The probabilities between which the quantile function is smooth."""
         return np.array(self.probabilities)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether it takes nothing but its tabulated values."""
+        return not (np.diff(self.probabilities) * np.diff(self.values)).any()
 
     def quantile(self, probability: Floats) -> Floats:
         """Return the value below which the law has this probability."""
@@ -154,8 +161,7 @@ def law_from_sample(sample: Floats) -> Law:
     # Distinct values only: a grid with few levels stands for a uniform law.
     levels = np.unique(sample)
     uniform = TabulatedLaw.uniform(levels[0], levels[-1])
-    distance = np.ptp((levels - levels[0]) / (levels[-1] - levels[0] or 1.0) - np.linspace(0, 1, len(levels)))
-    if len(levels) < 3 or distance * np.sqrt(len(levels)) < 1.95:  # Kuiper's test, at about 1%
+    if len(levels) < 3 or _unevenness(levels) < _EVEN:
         return uniform
     if len(levels) > 0.8 * len(sample) and (bell := _bell_shaped_law(np.sort(sample))) and bell.cdf(levels[0]) > 0:
         return bell
@@ -163,6 +169,18 @@ def law_from_sample(sample: Floats) -> Law:
     tails = _TAIL[(probabilities[1] > _TAIL) & (_TAIL * len(sample) >= 1)]
     probabilities = np.union1d(probabilities, np.concatenate([tails, 1 - tails]))
     return TabulatedLaw(tuple(probabilities.tolist()), tuple(np.quantile(sample, probabilities).tolist()))
+
+
+def is_even_in_logs(sample: Floats) -> bool:
+    """Say whether a sample spans decades, and is plainly more even in its logarithm than in itself."""
+    levels = np.unique(sample)
+    spans_decades = len(levels) > 2 and 0 < 30 * levels[0] <= levels[-1]
+    return spans_decades and _unevenness(np.log(levels)) < min(_EVEN, 0.4 * _unevenness(levels))
+
+
+def _unevenness(levels: Floats) -> float:
+    """Return Kuiper's statistic of some rising values against the uniform law."""
+    return np.ptp((levels - levels[0]) / np.ptp(levels) - np.linspace(0, 1, len(levels))) * np.sqrt(len(levels))
 
 
 def _bell_shaped_law(ordered: Floats) -> NamedLaw | None:

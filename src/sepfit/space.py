@@ -13,7 +13,16 @@ from sepfit._kernels.tables import plain
 from sepfit._types import Flags, Floats
 from sepfit.categories import Categorical, Label
 from sepfit.errors import InputError, listing
-from sepfit.measures import Law, NamedLaw, Rule, TabulatedLaw, law_from_sample, law_from_scipy, law_rule
+from sepfit.measures import (
+    Law,
+    NamedLaw,
+    Rule,
+    TabulatedLaw,
+    is_even_in_logs,
+    law_from_sample,
+    law_from_scipy,
+    law_rule,
+)
 
 # The range of a normal law, in standard deviations on each side.
 NORMAL_SPREAD = 4.0
@@ -72,6 +81,14 @@ class Input:
         # An input that never varied still needs a width, to notice other values.
         half_width = (stop - start) / 2 or 1e-6 * abs(start) or 1e-150
         return start + (stop - start) / 2, 1 / half_width, self.logarithmic, *ends, self.origin
+
+    def widened(self, low: float, high: float, share: float) -> tuple[float, float]:
+        """Return a range that reaches further each way by a share of its width, on the scale of the model."""
+        if self.logarithmic and low > self.origin:
+            factor = ((high - self.origin) / (low - self.origin)) ** share * (1 + 1e-9)
+            return self.origin + (low - self.origin) / factor, self.origin + (high - self.origin) * factor
+        slack = share * (high - low) + 1e-9 * abs(high)
+        return low - slack, high + slack
 
     def to_reference(self, values: Floats) -> Floats:
         """Map values in the user's units to reference coordinates."""
@@ -272,6 +289,10 @@ def _observed_input(name: str, column: Floats) -> Input:
     low, high, gaps = float(ordered[0]), float(ordered[-1]), np.diff(ordered)
     if np.ptp(gaps) <= 1e-3 * gaps.mean():  # an even grid, or a constant
         return Input(name, low, high, TabulatedLaw.uniform(low, high))
+    if is_even_in_logs(ordered):
+        logs = _observed_input(name, np.log(column))
+        law = NamedLaw("loguniform", (*np.exp(logs.law.quantile(np.array([0.0, 1.0]))).tolist(), 0.0, 1.0))
+        return Input(name, min(math.exp(logs.low), low), max(math.exp(logs.high), high), law, logarithmic=True)
     if len(column) >= 20 and gaps.max() < 3 * gaps.mean():
         # A Latin hypercube has one run in each stratum, which places the ends far better than the extremes do.
         centres = (np.arange(len(column)) + 0.5) / len(column)
@@ -279,12 +300,12 @@ def _observed_input(name: str, column: Floats) -> Input:
         if np.abs(ordered - low - start - width * centres).max() < 0.8 * width / len(column):
             low, high = min(low + float(start), low), max(low + float(start + width), high)
             return Input(name, low, high, TabulatedLaw.uniform(low, high))
-    if isinstance(law := law_from_sample(ordered), NamedLaw):
-        return _declared_input(name, law, column)
+    if isinstance(found := law_from_sample(ordered), NamedLaw):
+        return _declared_input(name, found, column)
     # Runs that share an extreme, or crowd towards it, show that it is a true bound.
     widest = min(gaps.mean(), 0.02 * (high - low))
     below, above = (float(min(widest, end.mean())) if end[0] else 0.0 for end in (gaps[:8], gaps[::-1][:8]))
-    return Input(name, low - below, high + above, law)
+    return Input(name, low - below, high + above, found)
 
 
 def _declared_input(name: str, law: Law, column: Floats) -> Input:

@@ -25,7 +25,7 @@ class _CompileNotice(event.Listener):
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if not self.is_given and str(started.data["dispatcher"].py_func.__module__).startswith(__package__):
             self.is_given = True
             logging.getLogger("sepfit").warning("Compiling for this machine. That takes some seconds, and only once.")
 

@@ -48,6 +48,15 @@ def dependent_groups(space: Space, rows: Floats, strength: float) -> list[tuple[
     return [group for group in groups if len(group) > 1]
 
 
+def varies_one_at_a_time(rows: Floats | None) -> bool:
+    """Say whether several inputs vary, but no run moves more than one of them from its usual value."""
+    if rows is None:
+        return False
+    usual = [levels[counts.argmax()] for levels, counts in (np.unique(values, return_counts=True) for values in rows.T)]
+    is_moved = rows != usual
+    return bool(is_moved.sum(axis=1).max() == 1 < is_moved.any(axis=0).sum())
+
+
 def _chance(freedom: int, count: int) -> float:
     """Return the correlation that hardly any pair among so many independent columns reaches."""
     score = -special.stdtrit(freedom, _FALSE_ALARMS / count**2)

@@ -62,12 +62,15 @@ class JointLaw:
         Where the groups' values come from.
     coverage : float
         The share of the runs that is of use under this law.
+    guessed : tuple of int
+        The columns whose laws were estimated from the runs.
     """
 
     marginals: tuple[Marginal, ...]
     groups: tuple[tuple[int, ...], ...] = ()
     runs: Floats | None = None
     coverage: float = 1.0
+    guessed: tuple[int, ...] = ()
 
     @classmethod
     def independent(cls, space: Space) -> "JointLaw":
@@ -98,6 +101,28 @@ class JointLaw:
             "so they vary together as they did there. Give laws for them to take them as independent."
             for group in self.groups
         ]
+
+    @property
+    def guess_notes(self) -> list[str]:
+        """What a user must know about laws that follow uneven runs."""
+        items = [self.marginals[column].item for column in self.guessed if (column,) in self.blocks]
+        uneven = [item.name for item in items if item.law.name != "uniform"]
+        text = f"The runs of {listing(uneven, 20)} are not spread evenly, and each input's law was taken from them."
+        return [f"{text} Give laws if they vary otherwise in use."] * bool(uneven)
+
+    @cached_property
+    def doubt(self) -> float:
+        """By how much the log of an input's share of the variance may be off, because the laws were estimated."""
+        if self.runs is None:
+            return 0.0
+        doubts, count = [0.0], len(self.runs)
+        for column in self.guessed:
+            item = self.marginals[column].item
+            gaps = np.diff(np.unique(item.to_reference(self.runs[:, column])))
+            # A grid or a Latin hypercube shows its ends. A random sample falls short of them by about one gap.
+            if len(gaps) and gaps.max() > 3 * gaps.mean():
+                doubts.append(16 / count if item.law.name.endswith("uniform") else 3 / np.sqrt(count))
+        return max(doubts)
 
     def rows_at(self, unit: Floats) -> Floats:
         """Map points of the unit cube to rows of inputs."""
@@ -151,7 +176,8 @@ def joint_law(space: Space, runs: Floats | None, inputs: Any = None, lets_groups
                 f"The runs contradict independent laws for {listing(space.names[k] for k in locked[0])}: they move in "
                 "lockstep, so their effects cannot be told apart. Give no laws for them, or add runs that vary them."
             )
-    return JointLaw(marginals, tuple(groups), runs, coverage)
+    guessed = np.flatnonzero(~is_given & ~space.is_categorical).tolist()
+    return JointLaw(marginals, tuple(groups), runs, coverage, tuple(guessed))
 
 
 def _law_of(item: Input, entry: Any) -> Law:
@@ -175,8 +201,7 @@ def _coverage(marginal: Marginal, values: Floats | None, is_fitted: bool) -> flo
     low, high = (item.low, item.high) if values is None else (values.min(), values.max())
     # A few random runs fall well short of their law's ends.
     chance = 0.0 if values is None else 8 / len(values)
-    slack = 0.05 * (high - low) + 1e-9 * abs(high)
-    beyond = float(np.mean((draws < low - slack) | (draws > high + slack)))
+    beyond = float(np.mean(draws != draws.clip(*item.widened(low, high, 0.05))))
     place = f"{beyond:.0%} of the law of {item.name!r} lies beyond its runs, which span {low:.6g} to {high:.6g}"
     if beyond > min(_MOST_SHARE + chance, 0.9):
         raise InputError(f"The runs contradict a law: {place}. Correct the law, or add runs there.")

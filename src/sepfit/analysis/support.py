@@ -7,16 +7,23 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from sepfit._types import Flags, Floats
+from sepfit._types import Flags, Floats, Integers
 from sepfit.analysis.dependence import dependent_groups
 from sepfit.space import Space
 
 _DEPENDENT, _NEIGHBOURS = 0.25, 6
 # A point is in a hole if the empty ball around it would hold this many evenly spread runs.
 _EMPTY = 12
+# So many failures in a row are no chance.
+_FAILURES = 3
 _MOST_RUNS, _PROBES, _CHUNK = 1000, 4096, 512
 # An input with this few levels is meant to be interpolated.
 _FEW_LEVELS = 6
+
+
+def nearest_level(levels: Floats, values: Floats) -> Integers:
+    """Return the position among rising levels of the one that is nearest to each value."""
+    return np.searchsorted((levels[1:] + levels[:-1]) / 2, values)
 
 
 class _Band:
@@ -64,9 +71,13 @@ class _Band:
 
 
 class Support:
-    """The test of points in reference coordinates. Without runs, every point passes."""
+    """The test of points in reference coordinates, given the runs that succeeded and those that failed.
 
-    def __init__(self, space: Space, rows: Floats | None) -> None:
+    Without runs, every point passes.
+    """
+
+    def __init__(self, space: Space, rows: Floats | None, failed: Floats | None = None) -> None:
+        self.space, self.attempts = space, None
         self.bands: list[_Band] = []
         self.columns: list[int] = []
         if rows is None:
@@ -76,24 +87,38 @@ class Support:
         self.columns = [
             k for k, t in enumerate(runs.T) if len(np.unique(t)) > _FEW_LEVELS and not space.is_categorical[k]
         ]
-        self.runs = np.random.default_rng(0).permutation(runs[:, self.columns])[:_MOST_RUNS]
+        self.runs = np.random.default_rng(0).permutation(np.unique(runs[:, self.columns], axis=0))[:_MOST_RUNS]
+        if failed is not None and len(failed) >= _FAILURES:
+            self.n_failed = len(failed)
+            self.attempts = KDTree(space.without_order(np.vstack([space.to_reference(failed), runs])))
 
     def distances(self, points: Floats) -> Floats:
         """Return how far each point's dependent inputs are from the runs, where 1 is the edge of their band."""
         return np.max([np.zeros(len(points)), *(band.distances(points) for band in self.bands)], axis=0)
 
-    def follows_dependence(self, points: Floats) -> Flags:
-        """Flag the points whose dependent inputs go together as they do in the runs."""
-        return self.distances(points) <= 1
+    def may_be_run(self, points: Floats) -> Flags:
+        """Flag the points that keep to the dependence of the inputs, and whose nearest runs did not all fail."""
+        flags = self.distances(points) <= 1
+        if self.attempts is not None:
+            flags &= self.attempts.query(self.space.without_order(points), _FAILURES)[1].max(axis=1) >= self.n_failed
+        return flags
 
     def holds(self, points: Floats) -> Flags:
         """Flag the points that also lie in no hole."""
-        flags = self.follows_dependence(points)
+        flags = self.may_be_run(points)
         for start in range(0, len(points) if self.columns else 0, _CHUNK):
-            part = points[start : start + _CHUNK, self.columns]
+            part = self._towards_levels(points[start : start + _CHUNK, self.columns])
             is_nearer = cdist(part, self._probes) < cdist(part, self.runs).min(axis=1, keepdims=True)
             flags[start : start + _CHUNK] &= is_nearer.mean(axis=1) * len(self.runs) <= _EMPTY
         return flags
+
+    def _towards_levels(self, points: Floats) -> Floats:
+        """Move each input towards its nearest level by up to the usual step, since a grid's cells are no holes."""
+        for values, runs in zip(points.T, self.runs.T, strict=True):
+            levels = np.unique(runs)
+            nearest, step = levels[nearest_level(levels, values)], np.median(np.diff(levels))
+            values += (nearest - values).clip(-step, step)
+        return points
 
     @cached_property
     def _probes(self) -> Floats:

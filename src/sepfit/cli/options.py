@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -85,7 +86,14 @@ def known_name(name: str | None, names: Sequence[str]) -> Any:
 
 def laws_by_name(texts: list[str] | None, names: Sequence[str], option: str) -> dict[str, Any]:
     """Read repeated ranges, laws or lists of labels."""
-    return {known_name(name, names): law for name, law in (parse_input(text, option) for text in texts or [])}
+    return _by_name([parse_input(text, option) for text in texts or []], names, option)
+
+
+def _by_name(pairs: list[tuple[str, Any]], names: Sequence[str], option: str) -> dict[str, Any]:
+    keys = [known_name(name, names) for name, _ in pairs]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f"{option} is given twice for {repeated[0]!r}.")
+    return {key: value for key, (_, value) in zip(keys, pairs, strict=True)}
 
 
 def values_by_name(texts: list[str] | None, names: Sequence[str], option: str) -> dict[str, Any]:
@@ -93,14 +101,16 @@ def values_by_name(texts: list[str] | None, names: Sequence[str], option: str) -
     from sepfit.categories import reads_as_number
 
     pairs = (split_setting(text, option, "NAME=VALUE") for text in texts or [])
-    return {known_name(name, names): float(value) if reads_as_number(value) else value for name, value in pairs}
+    return _by_name([(name, float(value) if reads_as_number(value) else value) for name, value in pairs], names, option)
 
 
-def limits_by_name(texts: list[str] | None, names: Sequence[str]) -> dict[str, list[float | None]]:
+def limits_by_name(texts: list[str] | None, names: Sequence[str]) -> dict[str, tuple[float, float]]:
     """Read repeated ``NAME<=VALUE`` and ``NAME>=VALUE``."""
-    limits: dict[str, list[float | None]] = {}
+    limits: dict[str, tuple[float, float]] = {}
     for text in texts or []:
         if not (found := re.fullmatch(r"(.+?)\s*([<>])=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", text)):
             raise InputError(f"--constraint takes 'NAME<=VALUE' or 'NAME>=VALUE', not {text!r}.")
-        limits.setdefault(known_name(found[1], names), [None, None])[found[2] == "<"] = float(found[3])
+        name, bound = known_name(found[1], names), float(found[3])
+        low, high = limits.get(name, (-math.inf, math.inf))
+        limits[name] = (low, min(high, bound)) if found[2] == "<" else (max(low, bound), high)
     return limits

@@ -84,13 +84,18 @@ def read_gradients(gradients: Any, table: Table, skip_failed: bool) -> Floats:
     space, (runs, outputs) = table.space, table.outputs.shape
     if table.is_field:
         raise InputError("gradients cannot go with a field. Pass field=False to fit each value by itself.")
-    if isinstance(gradients, pd.DataFrame):
-        gradients = gradients.iloc[:, gradient_order(list(map(str, gradients)), space.names, table.output_names)]
     array = check_array(gradients, dtype=np.float64, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
-    shapes = [(runs, outputs, len(space)), (runs, outputs * len(space)), *[(runs,)] * (outputs * len(space) == 1)]
+    # Categorical inputs have no derivatives, so their columns may be absent.
+    is_short = array.size == runs * outputs * (~space.is_categorical).sum()
+    columns = np.flatnonzero(~space.is_categorical | (not is_short))
+    shapes = [(runs, outputs, len(columns)), (runs, outputs * len(columns)), *[(runs,)] * (outputs * len(columns) == 1)]
     if array.shape not in shapes:
         raise InputError(f"gradients needs the shape {shapes[outputs == 1]}, not {array.shape}.")
-    array = array.reshape(shapes[0]).swapaxes(0, 1)
+    if isinstance(gradients, pd.DataFrame):
+        headings, names = list(map(str, gradients)), [space.names[column] for column in columns]
+        array = array[:, gradient_order(headings, names, table.output_names)]
+    known, array = array.reshape(shapes[0]).swapaxes(0, 1), np.zeros((outputs, runs, len(space)))
+    array[..., columns] = known
     # Nothing can be learned across labels, or along an input that never varied.
     is_free = ~space.is_categorical & (np.ptp(table.inputs, axis=0) > 0)
     for slopes in array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sepfit.analysis.laws import joint_law
-from sepfit.errors import listing
+from sepfit.errors import InputError, listing
 from sepfit.parameters import probability, seed_from
 from sepfit.points import as_table
 from sepfit.space import declared_entries
@@ -112,10 +112,12 @@ def calibrate(
     space, data = surrogate.space, Measurements(surrogate, measured, noise)
     entries = declared_entries(space.names, inputs)
     for name, value in as_mapping("fixed", fixed).items():
-        entries[space.position(name, "fixed")] = value
+        entries[column := space.position(name, "fixed")] = value
+        if column in data.conditions:
+            raise InputError(f"{name!r} is both fixed and set by the measurements. Leave out one of them.")
     law = joint_law(space, surrogate.runs, entries, lets_groups_split=True)
     posterior = Posterior(surrogate, data, law, np.random.default_rng(seed_from(random_state)))
-    notes = [*trust_notes(surrogate.output_names, surrogate.validation), *settle(posterior)]
+    notes = [*trust_notes(surrogate), *settle(posterior)]
     members = posterior.answers()
     index, free = pd.RangeIndex(1, len(members) + 1, name="answer"), posterior.numeric
     best, draws = np.array([posterior.polished(rows) for rows in members]), [posterior.rows[rows] for rows in members]

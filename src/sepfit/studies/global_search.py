@@ -1,17 +1,19 @@
 """A global search: many points, then sweeps along each input, then gradient steps from the best."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from scipy.optimize import minimize
 
 from sepfit._types import Floats
+from sepfit.errors import InputError
 from sepfit.studies.quantity import Quantity
 from sepfit.studies.region import Limit, Region
 
 _CANDIDATES, _STARTS, _GRID = 4096, 12, 33
 # Limits are kept with this much to spare, in spreads, so that round-off does not break them.
-_SPARE = 1e-8
+_SPARE, _TOLERANCE = 1e-8, 1e-6
 
 
 @dataclass
@@ -30,6 +32,20 @@ class Search:
         rows = region.rows(self.candidates)
         values = [self.quantity(rows), *(limit.excess(rows) for limit in self.limits)]
         self.centre, self.scales = values[0].mean(), np.array([part.std() or abs(part[0]) or 1.0 for part in values])
+        # Limits that leave an output no room are an equation, which can hold only to a tolerance.
+        self.tolerances = np.zeros((len(values), 1))
+        for (a, lower), (b, upper) in permutations(enumerate(self.limits, 1), 2):
+            if lower.quantity is upper.quantity and abs(upper.bound - lower.bound) < _TOLERANCE * self.scales[a]:
+                self.tolerances[[a, b]] = _TOLERANCE
+
+    def require_limits(self, point: Floats) -> None:
+        """Refuse the best point if it breaks a limit."""
+        for limit, excess in zip(self.limits, self._scaled(point[None])[1:, 0], strict=True):
+            if excess > _TOLERANCE:
+                raise InputError(
+                    f"No inputs within the bounds and near the runs meet the constraints. The closest breaks {limit}, "
+                    f"with {limit.quantity(self.region.rows(point[None]))[0]:.9g}."
+                )
 
     def best(self) -> tuple[Floats | None, bool]:
         """Return the best point that the runs support, if any, and whether a better one lies where they do not."""
@@ -40,7 +56,7 @@ class Search:
         if is_held[0]:
             return ends[0], False
         pool = np.vstack([ends[is_held], self.candidates, self.region.among_runs(1024, self.rng)])
-        pool = pool[self.region.support.follows_dependence(pool)]
+        pool = pool[self.region.support.may_be_run(pool)]
         pool = pool[self.region.support.holds(pool)]
         if not len(pool):
             return None, True
@@ -56,7 +72,7 @@ class Search:
     def _scaled(self, points: Floats) -> Floats:
         rows = self.region.rows(points)
         values = [self.sign * (self.quantity(rows) - self.centre), *(limit.excess(rows) for limit in self.limits)]
-        return np.array(values) / self.scales[:, None]
+        return np.array(values) / self.scales[:, None] - self.tolerances
 
     def _starts(self, points: Floats) -> Floats:
         """Return good points that lie apart, and the best with each of the best sets of labels."""

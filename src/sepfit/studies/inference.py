@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import special
-from scipy.optimize import least_squares
+from scipy.optimize import approx_fprime, least_squares
 
 from sepfit._types import Floats, Integers
 from sepfit.analysis.laws import JointLaw
@@ -17,6 +17,7 @@ from sepfit.surrogate import Surrogate
 # Noise that was not given is at least the first of these shares of the outputs' spreads, and at most the second.
 _LEAST_NOISE, _MOST_NOISE = 1e-5, 0.5
 _LEAST_SHARE, _THIN = 0.02, 0.1
+_FLAT = ("uniform", "loguniform", "reciprocal", "tabulated")
 
 
 class Posterior:
@@ -84,8 +85,9 @@ class Posterior:
         return np.sqrt(np.mean(np.square(stds), axis=1))
 
     def polished(self, members: Integers) -> Floats:
-        """Return the best fit among some draws. A faint pull to their median picks the middle of a ridge."""
-        row, free = self.rows[members[self.costs[members].argmin()]].copy(), self.numeric
+        """Return the most probable point near some draws. A faint pull to their median picks the middle of a ridge."""
+        costs = self.costs[members] + (self._prior_scores(self.rows[members]) ** 2).sum(axis=1) / 2
+        row, free = self.rows[members[costs.argmin()]].copy(), self.numeric
         centre, scale = np.median(self.rows[members][:, free], axis=0), self.rows[members][:, free].std(axis=0) + 1e-300
         if not free or len(members) < 20 or self.support.bands:
             return row
@@ -94,16 +96,25 @@ class Posterior:
             row[free] = centre + scale * position
             return row
 
+        def pulls(position: Floats) -> Floats:
+            return np.append(self._prior_scores(at(position)[None]), 0.03 * position)
+
         found = least_squares(
-            lambda position: np.append(self.data.residuals(at(position)[None]), 0.03 * position),
+            lambda position: np.append(self.data.residuals(at(position)[None]), pulls(position)),
             (row[free] - centre) / scale,
             lambda position: np.vstack(
-                [self.data.jacobians(at(position)[None])[0][:, free] * scale, 0.03 * np.eye(len(free))]
+                [self.data.jacobians(at(position)[None])[0][:, free] * scale, approx_fprime(position, pulls, 1e-6)]
             ),
             (self.ends[:, free] - centre) / scale + [[-1e-12], [1e-12]],
             max_nfev=100,
         )
         return at(found.x)
+
+    def _prior_scores(self, rows: Floats) -> Floats:
+        """Return the inputs that have bell-shaped priors as standard normal scores."""
+        laws = {k: self.law.marginals[k].law for k in self.numeric if k not in self.even}
+        levels = [law.cdf(rows[:, k]) for k, law in laws.items() if law.name not in _FLAT]
+        return special.ndtri(np.reshape(levels, (len(levels), len(rows))).T.clip(1e-15, 1 - 1e-15))
 
     def answers(self) -> list[Integers]:
         """Return the draws of each answer, the most probable first. Labels that matter make answers of their own."""
@@ -128,6 +139,12 @@ def settle(posterior: Posterior) -> list[str]:
     errors = np.tile([validation[k].rmse if validation else 0.0 for k in data.outputs], (len(data.values), 1))
     best, extra = posterior.draw(errors, _LEAST_NOISE), _LEAST_NOISE
     local, freedom = posterior.local_errors(errors), max(data.count - len(posterior.numeric), 0)
+    # Where an output spans decades, each narrower sample shows smaller errors still.
+    for _ in range(3):
+        if not np.any(5 * local < errors) or not data.has_noise:
+            break
+        errors, best = local, posterior.draw(local, extra)
+        local = posterior.local_errors(errors)
     data.weigh(local, extra, posterior.spreads)
     is_changed = not np.allclose(local, errors, rtol=0.3, atol=0)
     if not data.has_noise and freedom:

@@ -89,7 +89,10 @@ class Measurements:
     def weigh(self, model_errors: Floats, extra: float, spreads: Floats) -> None:
         """Add to the noise the model's errors by (experiment, output), and an extra share of the outputs' spreads."""
         self.weighed = []
-        for values, errors in zip(self.values, model_errors, strict=True):
+        # The model makes the same error in each repeat of an experiment, so repeats must not average it away.
+        settings = np.column_stack([np.zeros(len(self.values)), *self.conditions.values()])
+        _, kinds, repeats = np.unique(settings, axis=0, return_inverse=True, return_counts=True)
+        for values, errors in zip(self.values, model_errors * np.sqrt(repeats[kinds, None]), strict=True):
             seen: Integers = np.flatnonzero(np.isfinite(values))
             if self.field:
                 modes, values = self.field.modes[:, seen].T, (values - self.field.mean.ravel())[seen]

@@ -17,12 +17,14 @@ from sepfit.points import as_table
 from sepfit.studies.doubt import Doubt
 from sepfit.studies.global_search import Search
 from sepfit.studies.quantity import Quantity
-from sepfit.studies.region import Region, read_limits
+from sepfit.studies.region import Region, outputs_of, read_limits
 from sepfit.surrogate import Surrogate, as_surrogate
 
 MOST_SUGGESTIONS = 500
 _CANDIDATES, _TARGETS = 1024, 1024
 _MOST_OUTPUTS = 8
+# The log probability of keeping the constraints below which no run is worth trying.
+_HOPELESS = -30
 
 
 def suggest(
@@ -57,18 +59,17 @@ def suggest(
         One row for each run, the most useful first, and one column for each input.
     """
     surrogate, count = as_surrogate(model), whole("runs", runs, 1, MOST_SUGGESTIONS)
-    goal, region = (
-        choice("goal", goal, ["improve", "minimize", "maximize"]),
-        Region(surrogate, fixed, bounds, near_runs=False),
-    )
     rng = np.random.default_rng(seed_from(random_state))
-    if goal == "improve":
+    if choice("goal", goal, ["improve", "minimize", "maximize"]) == "improve":
         if constraints:
             raise InputError("constraints go with the goal 'minimize' or 'maximize'.")
-        points = _to_improve(surrogate, output, region, count, rng)
+        weights = _output_weights(surrogate, output)
+        region = Region(surrogate, fixed, bounds, [int(weights.argmax())], near_runs=False)
+        points = _to_improve(surrogate, weights, region, count, rng)
     else:
-        sign, limits = -1 if goal == "maximize" else 1, read_limits(surrogate, constraints)
-        points = _to_optimize(Search(Quantity(surrogate, output), sign, limits, region, rng), count)
+        quantity, limits = Quantity(surrogate, output), read_limits(surrogate, constraints)
+        region = Region(surrogate, fixed, bounds, outputs_of(quantity, limits), near_runs=False)
+        points = _to_optimize(Search(quantity, -1 if goal == "maximize" else 1, limits, region, rng), count)
     return as_table(surrogate.space, region.rows(points))
 
 
@@ -82,9 +83,9 @@ def _candidates(region: Region, rng: np.random.Generator) -> Floats:
 
 
 def _usable(points: Floats, region: Region) -> Floats:
-    """Keep the distinct points that follow any dependence of the inputs, in their order."""
+    """Keep the distinct points that keep to any dependence of the inputs and clear of failed runs, in their order."""
     points = points[np.sort(np.unique(points.round(7), axis=0, return_index=True)[1])]
-    return points[region.support.follows_dependence(points)]
+    return points[region.support.may_be_run(points)]
 
 
 class _Choice:
@@ -112,13 +113,16 @@ class _Choice:
         return index
 
 
-def _to_improve(surrogate: Surrogate, output: Any, region: Region, count: int, rng: np.random.Generator) -> Floats:
-    """Add, one at a time, the run that lowers the mean posterior variance most."""
+def _output_weights(surrogate: Surrogate, output: Any) -> Floats:
+    """Return how much each output or mode counts: by its squared error, unless one was asked for."""
     if isinstance(surrogate, FieldSurrogate):
-        weights = surrogate.field.metric.diagonal() * [item.rmse**2 for item in surrogate.field.validation]
-    else:
-        weights = np.array([item.error**2 for item in surrogate.validation] or np.ones(len(surrogate.response)))
-        weights = weights if output is None else 1.0 * (np.arange(len(weights)) == surrogate.output_position(output))
+        return surrogate.field.metric.diagonal() * [item.rmse**2 for item in surrogate.field.validation]
+    weights = np.array([item.error**2 for item in surrogate.validation] or np.ones(len(surrogate.response)))
+    return weights if output is None else 1.0 * (np.arange(len(weights)) == surrogate.output_position(output))
+
+
+def _to_improve(surrogate: Surrogate, weights: Floats, region: Region, count: int, rng: np.random.Generator) -> Floats:
+    """Add, one at a time, the run that lowers the mean posterior variance most."""
     drawn = JointLaw.independent(surrogate.space).rows_at(qmc.Sobol(len(surrogate.space), rng=rng).random(_TARGETS))
     targets = surrogate.space.to_reference(drawn)
     is_inside = np.abs(region.nearest(targets) - targets).max(axis=1) < 0.05
@@ -166,7 +170,10 @@ def _to_optimize(search: Search, count: int) -> Floats:
             for item, weights, scale in zip(quantities, readings, search.scales, strict=True)
         ]
         scores = np.log(errors[0]) + _log_improvement((best - values) / errors[0])
-        scores += sum(special.log_ndtr(-excess / error) for excess, error in zip(excesses, errors[1:], strict=True))
+        chances = sum(special.log_ndtr(-excess / error) for excess, error in zip(excesses, errors[1:], strict=True))
+        if optimum is not None and not picks.chosen and np.max(chances) < _HOPELESS:
+            search.require_limits(optimum)
+        scores += chances
         # The optimum itself is worth a run unless one is nearly there.
         index = picks.add(0) if optimum is not None and picks.distances[0] > 2e-3 else picks.take(scores)
         best = min(best, values[index]) if is_feasible[index] else best

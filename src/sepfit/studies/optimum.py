@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sepfit._types import Floats
 from sepfit.errors import InputError
 from sepfit.field import FieldSurrogate
 from sepfit.parameters import choice, probability, seed_from
 from sepfit.points import as_table
 from sepfit.studies.global_search import Search
 from sepfit.studies.quantity import Quantity
-from sepfit.studies.region import Region, read_limits
+from sepfit.studies.region import Region, outputs_of, read_limits
 from sepfit.studies.result import Result, trust_notes
 from sepfit.surrogate import as_surrogate
 
@@ -91,17 +90,22 @@ def optimize(
     """
     surrogate, level = as_surrogate(model), probability("level", level)
     quantity, limits = Quantity(surrogate, output), read_limits(surrogate, constraints)
-    sign, region = -1 if choice("maximize", maximize, [False, True]) else 1, Region(surrogate, fixed, bounds)
-    point, is_cut = Search(quantity, sign, limits, region, np.random.default_rng(seed_from(random_state))).best()
-    row = _checked(point, region, limits)
+    sign = -1 if choice("maximize", maximize, [False, True]) else 1
+    region = Region(surrogate, fixed, bounds, outputs_of(quantity, limits))
+    search = Search(quantity, sign, limits, region, np.random.default_rng(seed_from(random_state)))
+    point, is_cut = search.best()
+    if point is None:
+        raise InputError("No runs lie near any point that fixed and bounds allow. Loosen those, or add runs there.")
+    search.require_limits(point)
+    row = region.rows(point[None])[0]
     others = (
         [] if isinstance(surrogate, FieldSurrogate) else [Quantity(surrogate, name) for name in surrogate.output_names]
     )
     shown = {item.name: item for item in (quantity, *(limit.quantity for limit in limits), *others)}
     table = {name: (item(row[None])[0], *item.interval(row, level)) for name, item in shown.items()}
-    notes = trust_notes(surrogate.output_names, surrogate.validation)
+    notes = trust_notes(surrogate)
     if is_cut:
-        notes.append("The model promises more where there are no runs, so the search stopped at their edge.")
+        notes.append("The model promises more where no runs succeeded, so the search stopped at their edge.")
     for limit in limits:
         if limit.sign * (table[limit.quantity.name][1 + (limit.sign > 0)] - limit.bound) > 0:
             notes.append(f"The prediction keeps {limit}, but a run may not: its interval passes that limit.")
@@ -115,16 +119,3 @@ def optimize(
         level,
         tuple(notes),
     )
-
-
-def _checked(point: Floats | None, region: Region, limits: list[Any]) -> Floats:
-    if point is None:
-        raise InputError("No runs lie near any point that fixed and bounds allow. Loosen those, or add runs there.")
-    rows = region.rows(point[None])
-    for limit in limits:
-        if limit.excess(rows)[0] > 1e-7 * max(abs(limit.bound), limit.quantity.rmse):
-            raise InputError(
-                f"No inputs within the bounds and near the runs meet the constraints. The closest breaks {limit}, "
-                f"with {limit.quantity(rows)[0]:.6g}."
-            )
-    return rows[0]

@@ -119,7 +119,7 @@ def propagate(
         limits[quantities.setdefault(item.name, item).name] = number("threshold", value, -np.inf, np.inf)
     points = 2 ** int(np.ceil(np.log2(whole("samples", samples, 256, _MOST_SAMPLES) / _SCRAMBLES)))
     law, seed = joint_law(surrogate.space, surrogate.runs, inputs), seed_from(random_state)
-    values, errors, notes = {}, {}, [*law.notes, *trust_notes(surrogate.output_names, surrogate.validation)]
+    values, errors, notes = {}, {}, [*law.notes, *law.guess_notes, *trust_notes(surrogate)]
     drawn = np.empty((len(quantities), _SCRAMBLES, points))
     for scramble in range(_SCRAMBLES):
         chunks = map(law.rows_at, scrambled(len(surrogate.space), points, scramble, seed))

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.stats import qmc
 
 from sepfit._types import Flags, Floats
-from sepfit.analysis.support import Support
+from sepfit.analysis.support import Support, nearest_level
 from sepfit.categories import Categorical, encode
 from sepfit.errors import InputError
+from sepfit.measures import TabulatedLaw
 from sepfit.parameters import number
 from sepfit.space import Input, read_law
 from sepfit.studies.quantity import Quantity
@@ -28,10 +29,12 @@ def as_mapping(name: str, value: Any) -> dict[Any, Any]:
 
 
 class Region:
-    """Bounds on each input, or its allowed labels. Points are in reference coordinates."""
+    """Bounds on each input, or its allowed levels, for a study of some outputs. Points are in reference coordinates."""
 
-    def __init__(self, surrogate: Surrogate, fixed: Any, bounds: Any, near_runs: bool = True) -> None:
-        self.space, runs = surrogate.space, surrogate.runs
+    def __init__(
+        self, surrogate: Surrogate, fixed: Any, bounds: Any, outputs: list[int], near_runs: bool = True
+    ) -> None:
+        self.space, runs, history = surrogate.space, surrogate.runs, surrogate.history
         ends = [
             _default_bounds(item, None if runs is None else runs[:, k], near_runs)
             for k, item in enumerate(self.space.inputs)
@@ -49,11 +52,20 @@ class Region:
                     labels[column] = np.unique(encode(name, item.categories, kept))
                 else:
                     ends[column] = _given_bounds(item, entry, what)
-        self.ends = np.transpose(ends)
+        for column, item in enumerate(self.space.inputs):
+            low, high = ends[column]
+            if not item.categories and isinstance(item.law, TabulatedLaw) and item.law.is_discrete and low < high:
+                labels[column] = np.unique([value for value in item.law.values if low <= value <= high])
+                if not len(labels[column]):
+                    raise InputError(f"bounds: the law of {item.name!r} takes no value from {low:g} to {high:g}.")
+        self.ends, self.values = np.transpose(ends), labels
         self.low, self.high = self.space.to_reference(self.ends)
         self.levels = {k: self.space.inputs[k].to_reference(codes) for k, codes in labels.items()}
-        self.is_free: Flags = (self.low < self.high) & ~self.space.is_categorical
-        self.support = Support(self.space, runs)
+        self.is_free: Flags = (self.low < self.high) & ~np.isin(np.arange(len(ends)), list(labels))
+        if history is None or (failed := np.isnan(history.outputs[:, outputs]).any(axis=1)).all():
+            self.support = Support(self.space, runs)
+        else:
+            self.support = Support(self.space, history.inputs[~failed], history.inputs[failed])
         self.runs = np.empty((0, len(self.space))) if runs is None else self.space.to_reference(runs)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
@@ -71,7 +83,7 @@ class Region:
         """Move points into the region."""
         points = points.clip(self.low, self.high)
         for column, levels in self.levels.items():
-            points[:, column] = levels[np.abs(points[:, column, None] - levels).argmin(axis=1)]
+            points[:, column] = levels[nearest_level(levels, points[:, column])]
         return points
 
     def among_runs(self, count: int, rng: np.random.Generator) -> Floats:
@@ -96,7 +108,9 @@ class Region:
         rows = np.where(
             points <= self.low + 1e-12, self.ends[0], np.where(points >= self.high - 1e-12, self.ends[1], rows)
         )
-        return np.where(self.space.is_categorical, np.rint(rows), rows)
+        for column, levels in self.levels.items():
+            rows[:, column] = self.values[column][nearest_level(levels, points[:, column])]
+        return rows
 
 
 def _default_bounds(item: Input, runs: Floats | None, near_runs: bool) -> tuple[float, float]:
@@ -116,8 +130,8 @@ def _given_bounds(item: Input, entry: Any, what: str) -> tuple[float, float]:
         low = high = number(f"fixed[{item.name!r}]", entry, -1e308, 1e308)
     else:
         low, high = read_law(item.name, entry, what).quantile(np.array([0.0, 1.0]))
-    slack = _SLACK * (item.high - item.low) + 1e-9 * abs(item.high)
-    if low < item.low - slack or high > item.high + slack:
+    least, most = item.widened(item.low, item.high, _SLACK)
+    if low < least or high > most:
         raise InputError(
             f"{what}: {entry!r} lies outside the range of {item.name!r}, which is {item.low:.6g} to {item.high:.6g}."
         )
@@ -137,7 +151,12 @@ class Limit:
         return self.sign * (self.quantity(rows) - self.bound)
 
     def __str__(self) -> str:
-        return f"{self.quantity.name} {'<=' if self.sign > 0 else '>='} {self.bound:g}"
+        return f"{self.quantity.name} {'<=' if self.sign > 0 else '>='} {self.bound:.10g}"
+
+
+def outputs_of(quantity: Quantity, limits: list[Limit]) -> list[int]:
+    """Return the outputs that a search depends on."""
+    return [output for item in (quantity, *(limit.quantity for limit in limits)) for output in item.outputs]
 
 
 def read_limits(surrogate: Surrogate, constraints: Mapping[Any, Any] | None) -> list[Limit]:

@@ -2,10 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from html import escape
 from typing import Any
 
 import pandas as pd
+
+from sepfit.analysis.dependence import varies_one_at_a_time
+from sepfit.surrogate import Surrogate
 
 
 class Result(ABC):
@@ -61,10 +65,16 @@ def json_data(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def trust_notes(names: Any, validation: Any) -> list[str]:
-    """Return a warning for each output whose fit is too poor to answer for the simulation."""
-    return [
+def trust_notes(surrogate: Surrogate, outputs: Collection[str] | None = None) -> list[str]:
+    """Return a warning for each output whose fit is too poor to answer for the simulation, and for a poor design."""
+    notes = [
         f"The fit of {name!r} is {item.verdict}: its validation error is {item.error:.2g} of its spread. Add runs."
-        for name, item in zip(names, validation, strict=False)
-        if item.verdict in ("poor", "useless")
+        for name, item in zip(surrogate.output_names, surrogate.validation, strict=False)
+        if item.verdict in ("poor", "useless") and (outputs is None or name in outputs)
     ]
+    if varies_one_at_a_time(surrogate.runs):
+        notes.append(
+            "The runs vary one input at a time, so this holds only if the inputs do not interact. "
+            "Add runs that vary them together."
+        )
+    return notes

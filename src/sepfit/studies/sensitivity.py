@@ -36,7 +36,8 @@ class _Analysis:
         constant = [shares.name for shares in self.shares if shares.is_constant]
         self.notes = (
             *law.notes,
-            *trust_notes(names, [shares.validation for shares in self.shares]),
+            *law.guess_notes,
+            *trust_notes(surrogate, names),
             *([f"The output {listing(constant)} is constant, so no input matters."] if constant else []),
         )
 
