@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import error, finite_differences, sample
 from numpy.testing import assert_allclose
@@ -97,3 +98,9 @@ def test_spent_budget_still_gives_a_model():
 def test_a_step_is_not_put_on_a_logarithmic_scale():
     x, y, x_test, truth = sample(lambda a, b: 1.0 * (a > 0), 2, 50)
     assert error(truth, fitted(x, y).predict(x_test)) < 0.5
+
+
+@pytest.mark.parametrize("x", [pd.DataFrame({"a": np.arange(20) == 2}), pd.DataFrame({"a": [*"xxz", *"xy" * 9]})])
+def test_the_only_run_at_a_level_is_no_outlier(x):
+    y = 1.0 + (x.index == 2)
+    assert sepfit.AutoRegressor(random_state=0).fit(x, y).outliers_ == []

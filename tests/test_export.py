@@ -2,6 +2,7 @@ import ctypes
 import json
 import math
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -165,3 +166,10 @@ def test_what_cannot_be_exported_touches_nothing(tmp_path):
         with pytest.raises(sepfit.InputError, match=message):
             sepfit.export(case(model)[0], tmp_path / name)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["my own header"]
+
+
+def test_a_kernel_of_normal_inputs_keeps_its_digits(tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    model = sepfit.ProductKernelRegressor("gaussian", random_state=0).fit(x, np.sin(3 * x[:, 0]) * x[:, 1] + x[:, 1])
+    sepfit.export(model, tmp_path / "m.py")
+    assert_agrees(runpy.run_path(str(tmp_path / "m.py"))["predict"](x), model.predict(x), 1e-7)

@@ -97,3 +97,11 @@ def test_failed_runs_of_a_field():
         model.fit(X, y)
     assert model.fit_successful(X, y).surrogate_.validation[0].runs == 49
     assert_allclose(model.predict(X[7:8]), linear(X[7:8]), atol=1e-5)
+
+
+def test_a_diverged_run_does_not_spoil_the_modes(rng):
+    x, along = rng.random((40, 2)), np.linspace(0, 1, 100)
+    truth = np.outer(x[:, 0], along) + np.outer(x[:, 1] ** 2, along**2)
+    with pytest.warns(sepfit.OutlierWarning, match="index 3 "):
+        model = sepfit.AutoRegressor(random_state=0).fit(x, truth * np.where(np.arange(40) == 3, 1e6, 1)[:, None])
+    assert np.abs(model.predict(x) - truth).max() < 1e-5

@@ -112,7 +112,7 @@ def calibrate(
 def _experiments(table: Any, surrogate: Any) -> Any:
     """Return a table under the model's names; or as an array, if it is a whole field under other names."""
     from sepfit.io.columns import numeric
-    from sepfit.io.roles import names_runs
+    from sepfit.io.ids import names_runs
 
     names = (*surrogate.input_names, *surrogate.value_names)
     known, is_whole = set(names), table.shape[1] == len(surrogate.value_names)

@@ -8,9 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from sepfit._types import Flags, Floats
 from sepfit.errors import OutlierWarning, listing, rows_of
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.outputs import Column, FittedOutput
+from sepfit.estimators.reading import Table
 from sepfit.field import FieldSurrogate
 from sepfit.parameters import number
 from sepfit.solvers.portfolio import Portfolio
@@ -71,6 +73,19 @@ class AutoRegressor(SeparatedRegressor):
                 message = f"Output {name!r} in {place} is a gross outlier, and was left out of the fit. Check that run."
                 warnings.warn(message, OutlierWarning, stacklevel=3)
         return self
+
+    def _fit_field(self, table: Table, points: Floats, seed: int, is_complete: Flags) -> list[FittedOutput]:
+        """Fit a field; and again, without the outliers that a mode was made of, since they spoil the other modes."""
+        fits, diverged = super()._fit_field(table, points, seed, is_complete), list[int]()
+        for _ in range(_MOST_OUTLIERS):
+            # A mode's coefficients have a mean square of one over all its runs.
+            found = [row for fit in fits if np.nanmean(fit.values**2) < 0.5 for row in fit.details["outliers"]]
+            if not found:
+                break
+            diverged += found
+            fits = super()._fit_field(table, points, seed, is_complete & ~np.isin(np.arange(len(points)), diverged))
+        fits[0].details["outliers"] = sorted({*diverged, *fits[0].details["outliers"]})
+        return fits
 
     def _solve(self, task: Task) -> Outcome:
         # As part of another model it has to add plain trains.

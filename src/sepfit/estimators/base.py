@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sepfit._types import Floats
+from sepfit._types import Flags, Floats
 from sepfit.errors import InputError, listing
 from sepfit.estimators.fields import FULL_FITS, as_field, fit_modes
 from sepfit.estimators.outputs import Column, FittedOutput, assemble
@@ -77,7 +77,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         points, seed = snap(table.space.to_reference(table.inputs)), seed_from(self.random_state)
         with sharing_data():
             if table.is_field:
-                fits = self._fit_field(table, points, seed, skip_failed)
+                fits = self._fit_field(table, points, seed, table.complete_rows(skip_failed))
             else:
                 fits = self._fit_outputs(table, points, seed, slopes)
         for name in fits[0].details:
@@ -97,8 +97,7 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         self.surrogate_ = assemble(table.space, table.inputs, fits, names, bool(table.shape), self.method)
         return fits
 
-    def _fit_field(self, table: Table, points: Floats, seed: int, skip_failed: bool) -> list[FittedOutput]:
-        is_complete = table.complete_rows(skip_failed)
+    def _fit_field(self, table: Table, points: Floats, seed: int, is_complete: Flags) -> list[FittedOutput]:
         _require_runs(table, table.field_name, points, np.where(is_complete, 0.0, np.nan))
         rows = np.flatnonzero(is_complete)
         # In an order that does not depend on the table's.

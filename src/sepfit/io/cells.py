@@ -9,6 +9,7 @@ import numpy as np
 from sepfit.errors import InputError
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "#nv", "<na>"}
+_TRUTHS = {"false": 0.0, "true": 1.0}
 _GROUPING = "'\u2019 \u00a0\u202f"
 _TO_PLAIN = str.maketrans("\u2212dD", "-ee", _GROUPING)
 _EXPONENT = r"(?:[eEdD][-+\u2212]?\d+)?"
@@ -63,8 +64,10 @@ def read_column(cells: Sequence[str], mark: str) -> Any:
             return float(cell.translate(_TO_PLAIN).replace(other, "").replace(mark, "."))
         return np.nan if is_missing(cell) else cell
 
-    values = [read(cell) for cell in cells]
-    if any(isinstance(value, str) for value in values) and not any(
+    values, words = [read(cell) for cell in cells], {cell.lower() for cell in set(cells)}
+    if words <= {*_TRUTHS, ""}:
+        return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in cells])
+    if ("none" in words or any(isinstance(value, str) for value in values)) and not any(
         value == value for value in values if not isinstance(value, str)
     ):
         # Among labels, "none" is a label. An apostrophe only kept a spreadsheet from running it.

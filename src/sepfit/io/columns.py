@@ -82,6 +82,9 @@ def numbers_and_labels(
     table: pd.DataFrame, columns: Sequence[str], labelled: Collection[str], hint: str = ""
 ) -> pd.DataFrame:
     """Return some columns as floats, but for those that hold labels."""
+    for name in labelled:
+        if name in columns and (is_empty := table[name].isna().to_numpy()).any():
+            raise InputError(f"Column {name!r} is empty, or has a word for no value, in {rows_of(table, is_empty)}.")
     numbers = numeric(table, [name for name in columns if name not in labelled], hint=hint)
     return pd.concat([numbers, table[[name for name in columns if name in labelled]]], axis=1)[list(columns)]
 

@@ -7,13 +7,29 @@ import numpy as np
 from sepfit._types import Flags, Floats
 
 
+def _is_marker(value: float) -> bool:
+    return abs(value) > 1e30 or bool(re.fullmatch(r"-?(999+(\.9+|\.25)?|1e\+[1-9]\d+)", f"{value:.12g}"))
+
+
+def marked_cells(outputs: Floats) -> Flags:
+    """Flag the cells where one output holds a marker such as -999, well outside its other values."""
+    flags = np.zeros(outputs.shape, dtype=bool)
+    for column, values in enumerate(outputs.T):
+        levels = np.unique(values[np.isfinite(values)])
+        for marker, others in ((levels[0], levels[1:]), (levels[-1], levels[:-1])) if len(levels) > 4 else ():
+            # Values of 1e30 can be real, but not beside others that are a million times smaller.
+            gap = (1e6 if abs(marker) > 1e30 else 0.25) * np.ptp(others)
+            flags[:, column] |= (values == marker) & (_is_marker(marker) and np.abs(others - marker).min() > gap)
+    return flags
+
+
 def marked_failed(outputs: Floats, inputs: Floats) -> Flags:
     """Flag the rows where every output holds one marker, such as -1, that no true run comes near."""
     failed = np.zeros(len(outputs), dtype=bool)
     is_level = outputs.min(axis=1) == outputs.max(axis=1)
     values = outputs[:, :: outputs.shape[1] // 100 + 1]
     for marker in np.unique(values[is_level, 0]):
-        is_usual = marker == -1 or re.fullmatch(r"-?(999+|1e\+[1-9]\d+)", f"{marker:.12g}")
+        is_usual = marker == -1 or _is_marker(marker)
         if not is_usual and (values.shape[1] < 2 or is_level.mean() > 0.6):
             continue
         rows = is_level & (values[:, 0] == marker)

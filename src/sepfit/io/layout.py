@@ -72,6 +72,9 @@ def _first_run(rows: list[Row]) -> tuple[int, list[int]]:
         return not row.comment and found > 0 and found >= texts and (2 * found > len(cells) or not texts)
 
     first = next((index for index, row in enumerate(rows) if is_run(row)), len(rows))
+    # A first run with bad cells is neither a header nor a row of units.
+    while first > 1 and _is_damaged_run(rows[first - 2], rows[first - 1], numeric):
+        first -= 1
     if (
         first + 1 < len(rows)
         and not any(not row.comment for row in rows[:first])
@@ -79,6 +82,20 @@ def _first_run(rows: list[Row]) -> tuple[int, list[int]]:
     ):
         first += 1
     return first, numeric
+
+
+def _is_damaged_run(above: Row, row: Row, numeric: list[int]) -> bool:
+    cells = row.first_cells
+    if row.comment or len(cells) != len(above.first_cells) or not all(above.first_cells[1:]) or _is_axis(cells):
+        return False
+    return any(is_number(cell) and cell != "1" for column, cell in enumerate(cells) if column in numeric)
+
+
+def _is_axis(cells: list[str]) -> bool:
+    """Say whether the numbers among some cells rise or fall throughout, as the times along a curve do."""
+    numbers = read_column([cell.replace(",", ".") for cell in cells if is_number(cell)], ".")
+    steps = np.diff([number for number in numbers if not isinstance(number, str)])
+    return len(steps) > 3 and bool(np.all(steps > 0) or np.all(steps < 0))
 
 
 def _is_header(row: Row, following: Row) -> bool:
@@ -91,11 +108,7 @@ def _is_header(row: Row, following: Row) -> bool:
         not (is_number(cell) or is_missing(cell)) and is_number(other)
         for cell, other in zip(cells, below, strict=False)
     ]
-    try:
-        steps = np.diff([float(cell) for cell in cells[sum(is_name) :]])
-    except ValueError:
-        return False
-    return any(is_name) and len(steps) > 3 and bool(np.all(steps > 0))
+    return any(is_name) and _is_axis(cells)
 
 
 def _plain_numbers(runs: list[Row], sample: list[list[str]], width: int, decimal: str | None) -> Floats | None:
@@ -146,6 +159,7 @@ def _names(above: list[Row], width: int, numeric: list[int]) -> list[str]:
         len(headers) > 1
         and headers[-2].line == headers[-1].line - 1
         and all(headers[-2].first_cells[k] for k in numeric)
+        and (len(set(headers[-2].cells)) >= width or len(set(names)) < width)  # else it groups the columns
     ):
         pairs = zip(headers[-2].cells, names, strict=False)
         names = [

@@ -10,14 +10,16 @@ import pandas as pd
 from sepfit._types import Flags
 from sepfit.errors import InputError, listing, rows_of
 from sepfit.io.columns import numbers_and_labels, numeric, select
-from sepfit.io.failures import marked_failed
+from sepfit.io.failures import marked_cells, marked_failed
+from sepfit.io.ids import names_runs
 from sepfit.io.responses import derived_columns, marked_responses
 from sepfit.limits import FIELD_FROM, MOST_INPUTS, require_at_most
 
-_ID_NAME = re.compile(
-    r"(.*[\W_])?(id|idx|index|no|nr)\.?|#|run|case|sample|trial|eval|design|dp|row|(run|case).?(id|num\w*)|unnamed: 0"
-)
 _WITH_UNIT = re.compile(r"[-+]?(\d+\s+|\d*[.,]\d+\s*)[^\d\s.,:/_-]\S{0,7}")
+_MAYBE_WITH_UNIT = re.compile(rf"{_WITH_UNIT.pattern}|[-+]?\d+(%|°[CF]?|[a-z]+|[kMG]?(Pa|N|Hz|W|J|V)|K)|[$€£][\d.,]+")
+_FEW_LABELS = 6
+_STATUS_NAME = re.compile(r"((run|job|solver|exit).?)?(status|converged|success|succeeded|failed)|exit.?code")
+_SUMMARY = re.compile(r"(total|sum|mean|average|avg|median|std|stdev)\.?:?", re.IGNORECASE)
 _COST_NAME = re.compile(r"((cpu|wall|wall.?clock|solver?|solution|comput\w*).?time|runtime|time.?req|elapsed).*")
 
 
@@ -56,11 +58,14 @@ def assign_roles(
     y, failed, notes = _without_failures(y, table[input_names].select_dtypes("floating"))
     kept = table[input_names][~failed]
     for name, column in kept.select_dtypes(exclude="floating").items():
-        cells = column.dropna().tolist()
-        if name not in labelled and cells and all(_WITH_UNIT.fullmatch(str(cell)) for cell in cells):
+        cells = list(map(str, column.dropna().unique()))
+        # A few cells such as 304L and 316L are labels.
+        pattern = _WITH_UNIT if len(cells) <= _FEW_LABELS else _MAYBE_WITH_UNIT
+        if name not in labelled and cells and all(map(pattern.fullmatch, cells)):
             raise InputError(
                 f"Column {name!r} holds units, as in {cells[0]!r}. Move them to its name, or pass --categorical."
             )
+    _refuse_summaries(table.iloc[:, 0][~failed])
     if not inputs:
         input_names = [
             name
@@ -69,6 +74,13 @@ def assign_roles(
         ]
     if not input_names:
         raise InputError("No column is left to be an input.")
+    for name in input_names if not inputs else ():
+        if _STATUS_NAME.fullmatch(name.casefold()) and name not in labelled:
+            odd = rows_of(kept, (kept[name] != kept[name].mode()[0]).to_numpy())
+            raise InputError(
+                f"Column {name!r} says that {odd} ended otherwise than most runs. Delete the runs that failed, "
+                "or name the inputs with -x."
+            )
     if not inputs and (marked := marked_responses(table, input_names, output_names, failed, sources)):
         raise InputError(
             f"The file holds {listing(marked)} as a response. Name the inputs with -x, or ask for it with -y."
@@ -104,6 +116,8 @@ def _without_failures(y: pd.DataFrame, x: pd.DataFrame) -> tuple[pd.DataFrame, F
     values = y.to_numpy()
     is_marked, is_bad = marked_failed(values, x.to_numpy()), ~np.isfinite(values)
     is_bad[is_marked] = True
+    if y.shape[1] < FIELD_FROM:
+        is_bad |= marked_cells(values)
     if (counts := len(y) - is_bad.sum(axis=0)).min() < 2:
         raise InputError(f"Output {y.columns[counts.argmin()]!r} has a value in fewer than two runs.")
     failed, lists = is_bad.all(axis=1), dict[str, list[str]]()
@@ -112,7 +126,7 @@ def _without_failures(y: pd.DataFrame, x: pd.DataFrame) -> tuple[pd.DataFrame, F
     for column in np.flatnonzero(is_bad.any(axis=0)) if y.shape[1] < FIELD_FROM else ():
         lists.setdefault(rows_of(y, is_bad[:, column], 30), []).append(y.columns[column])
     notes = [f"Failed runs, left out of {listing(names)}: {lines}" for lines, names in lists.items()]
-    return y.mask(is_bad) if np.isinf(values[is_bad & ~failed[:, None]]).any() else y, failed, notes
+    return y if np.isnan(values[is_bad & ~failed[:, None]]).all() else y.mask(is_bad), failed, notes
 
 
 def _refuse_derived(x: pd.DataFrame, places: np.ndarray, outputs: np.ndarray) -> None:
@@ -127,23 +141,18 @@ def _refuse_derived(x: pd.DataFrame, places: np.ndarray, outputs: np.ndarray) ->
             )
 
 
-def names_runs(table: pd.DataFrame, name: str) -> bool:
-    """Say whether a column names or numbers the runs."""
-    column = table[name].dropna()
-    count = column.nunique()
-    if column.dtype.kind != "f":
-        stems = {re.sub(r"\d+", "", cell) if isinstance(cell, str) else None for cell in column}
-        return None not in stems and (
-            2 * count > len(column) + 3 or count == len(column) or (count > 20 and len(stems) == 1)
-        )
-    if 2 * count <= len(column) or (column % 1 != 0).any():
-        return False
-    counts_up = column.min() in (0, 1) and np.ptp(column) == len(column) - 1 and len(table.columns) > 2
-    return bool(_ID_NAME.fullmatch(name.casefold())) or (
-        name == table.columns[0] and counts_up and column.is_monotonic_increasing
-    )
+def _refuse_summaries(column: pd.Series) -> None:
+    """Refuse a row of totals or means, which a spreadsheet keeps under its runs."""
+    for place in range(max(len(column) - 8, 0), len(column)) if column.dtype.kind != "f" else ():
+        if _SUMMARY.fullmatch(str(cell := column.iloc[place])) and (column == cell).sum() == 1:
+            raise InputError(
+                f"{cell!r} in {rows_of(column, [place])} looks like a summary, not a run. Delete that row."
+            )
 
 
 def _says_nothing(column: pd.Series) -> bool:
-    """Say whether a column is empty, holds one text throughout, or holds what the runs cost."""
-    return column.nunique() <= (column.dtype.kind != "f") or bool(_COST_NAME.fullmatch(str(column.name).casefold()))
+    """Say whether a column is empty, holds one text or one status throughout, or holds what the runs cost."""
+    name = str(column.name).casefold()
+    return column.nunique() <= (column.dtype.kind != "f" or bool(_STATUS_NAME.fullmatch(name))) or bool(
+        _COST_NAME.fullmatch(name)
+    )

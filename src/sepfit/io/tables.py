@@ -76,10 +76,10 @@ def _array_frame(path: Path) -> pd.DataFrame:
     flat = np.array(array, dtype=np.float32 if array.dtype == np.float32 else np.float64, order="C").reshape(
         len(array), -1
     )
-    frame = with_names(
-        pd.DataFrame(flat, pd.RangeIndex(1, len(flat) + 1, name="row"), copy=False), [""] * flat.shape[1]
-    )
-    if array.ndim > 2 and frame.shape == flat.shape:
+    frame = pd.DataFrame(flat, pd.RangeIndex(1, len(flat) + 1, name="row"), copy=False)
+    frame = with_names(frame, [f"column {position}" for position in range(1, flat.shape[1] + 1)])
+    frame.attrs["has_header"] = False
+    if array.ndim > 2:
         frame.attrs["shape"] = array.shape[1:]
     return frame
 

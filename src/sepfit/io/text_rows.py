@@ -13,6 +13,8 @@ SAMPLE, _SAMPLE_CHARACTERS = 200, 4000
 
 # A spreadsheet's error values, such as #REF! and ####, start no comment.
 _COMMENT = re.compile(r"\s*(?!#N/A|#NV\b|#[A-Z/0]+[!?]|#+[,;])(?:[#%!]+|//|```)\s*")
+_COMMENT_AMONG_LABELS = re.compile(r"(?!#\d[\w-]*[,;\t])" + _COMMENT.pattern)
+_LEADING_NUMBER = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?([,;\s]|$)")
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 
 
@@ -50,7 +52,9 @@ def text_rows(text: str) -> list[Row]:
     require_at_most(max(text.count("\n"), text.count("\r")) - SAMPLE, MOST_ROWS, "It", "rows")
     lines = text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     starts = (line[:_SAMPLE_CHARACTERS] for line in lines[: 10 * SAMPLE])
-    sample = [line for line in starts if line.strip() and not _COMMENT.match(line)][:SAMPLE]
+    # Where no row starts with a number, #4 is a label or a run's name, and not a run that was commented out.
+    comment = _COMMENT if any(map(_LEADING_NUMBER.match, lines[: 10 * SAMPLE])) else _COMMENT_AMONG_LABELS
+    sample = [line for line in starts if line.strip() and not comment.match(line)][:SAMPLE]
 
     def numbers_found(separator: str) -> int:
         # By length, so that cutting numbers at their decimal commas gains nothing.
@@ -67,7 +71,7 @@ def text_rows(text: str) -> list[Row]:
         _join_quoted_lines(lines, separator)
     rows = []
     for number, line in enumerate(lines, 1):
-        marker = _COMMENT.match(line)
+        marker = comment.match(line)
         rows.append(Row(number, line[marker.end() :] if marker else line, separator, bool(marker)))
     if separator == " ":
         width = next((len(row.cells) for row in reversed(rows) if not (row.is_empty or row.comment)), 0)

@@ -49,7 +49,7 @@ class Portfolio:
         )
         scores /= np.quantile(scores, 0.9, axis=1, keepdims=True) + 1e-300
         worst = int(scores.prod(axis=0).argmax())
-        if scores[:, worst].max() < 3.5:
+        if scores[:, worst].max() < 3.5 or _stands_alone(self.task, worst):
             return None
         # The suspect has spoiled the kernel, so judge it by one that was learned without it.
         others = np.delete(np.arange(count), worst)[:: count // 500 + 1]
@@ -130,6 +130,13 @@ class Portfolio:
         dropped += [f"{_scale_name(other.view)} (error {other.held_out.rmse:.2g})" for other in stacks.values()]
         bars = calibrate(best.view, krigings[index], best.predicted, np.concatenate(best.held_out.errors))
         return replace(_blended(best), uncertainty=bars, notes=_explain(best, dropped, task.is_late))
+
+
+def _stands_alone(task: Task, row: int) -> bool:
+    """Say whether a run is the only one with its label, or to move some input. No other run can then contradict it."""
+    others = np.delete(task.points, row, axis=0)
+    is_new = (np.abs(others - task.points[row]) > 1e-7).all(axis=0)
+    return bool(np.any(is_new & (task.space.is_categorical | (np.ptp(others, axis=0) < 1e-7))))
 
 
 def _scale_name(view: View) -> str:

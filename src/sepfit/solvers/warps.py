@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from sepfit._types import Floats
 from sepfit.bases import BSpline, Legendre
-from sepfit.solvers.features import Features, input_features, polynomials_for
+from sepfit.solvers.features import Features, input_features
 from sepfit.solvers.growth import fit_main_effects
 from sepfit.solvers.runs import Runs
 from sepfit.solvers.task import Task
@@ -37,7 +37,8 @@ def warped_features(task: Task, bends: Sequence[float], degree: int) -> list[Fea
     features = []
     for item, column, bend in zip(task.space.inputs, task.points.T, bends, strict=True):
         if not bend:
-            features.append(input_features(polynomials_for(item, degree), item, column))
+            # The features follow the law either way, but Hermite coefficients of a high degree would cancel.
+            features.append(input_features(Legendre(degree), item, column))
             continue
         knots = unwarp(-np.cos(np.linspace(0, np.pi, 2 * degree + 8)[1:-1]), bend)
         basis = Legendre(int(degree + 6 + 5 * abs(bend))) if abs(bend) < _MILD else BSpline(tuple(knots), 5)
