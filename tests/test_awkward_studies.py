@@ -113,3 +113,10 @@ def test_studies_keep_to_a_mixture_and_to_a_repeated_input():
     runs = pd.concat([sepfit.suggest(model, 8), sepfit.optimize(model, "q").x.to_frame().T])
     assert_allclose(runs.a + runs.b + runs.c, 1, atol=1e-3)
     assert_allclose(runs.kelvin, 273 + 100 * runs.t, atol=0.01)
+
+
+def test_the_range_of_a_probability_follows_the_errors_near_its_threshold(rng):
+    x = uniform(120, "ab")
+    model = sepfit.AutoRegressor(random_state=0).fit(x, np.exp(10 * x.a + x.b + rng.normal(0, 0.05, 120)))
+    low, high = sepfit.propagate(model, threshold=np.exp(3)).probability_range
+    assert 0.72 < low < high < 0.78  # the truth is 0.75

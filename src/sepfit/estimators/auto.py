@@ -93,13 +93,15 @@ class AutoRegressor(SeparatedRegressor):
 
     def _sketch_column(self, column: Column) -> FittedOutput:
         """Fit a mode of a field quickly. Only those that then hold much of the error are fitted in full."""
-        outcome = Portfolio(column.task, may_warp=False).sketch()
+        outcome = Portfolio(replace(column.task, deadline=self._deadline(column, 0.2)), may_warp=False).sketch()
         return replace(column.in_units(outcome), notes=(), details={"outliers": []})
 
-    def _fit_column(self, column: Column) -> FittedOutput:
+    def _deadline(self, column: Column, share: float) -> float:
         budget = number("time_budget", self.time_budget, 1e-3, math.inf, [None]) or math.inf
-        deadline = time.time() + 0.8 * budget * column.time_share
-        outliers: list[int] = []
+        return time.time() + share * budget * column.time_share
+
+    def _fit_column(self, column: Column) -> FittedOutput:
+        deadline, outliers = self._deadline(column, 0.8), list[int]()
         while True:
             portfolio = Portfolio(replace(column.task, deadline=deadline))
             row = portfolio.outlier() if len(outliers) < _MOST_OUTLIERS else None

@@ -31,7 +31,7 @@ class Propagation(Result):
     probability : float
         That of lying above the threshold; NaN without one.
     probability_range : (float, float)
-        The same if the model is off by its validation RMSE, either way.
+        The same if the model is off, either way, by its held-out error near the threshold.
     table, sampling_error : DataFrame
         Every statistic by output, and its standard error from sampling.
     notes : tuple of str
@@ -126,8 +126,9 @@ def propagate(
         drawn[:, scramble] = np.hstack([[item(rows) for item in quantities.values()] for rows in chunks])
     for (name, item), sample in zip(quantities.items(), drawn, strict=True):
         limit = limits.get(name, np.nan)
-        values[name] = _statistics(sample.reshape(1, -1), levels, limit, item.rmse)[:, 0]
-        errors[name] = _statistics(sample, levels, limit, item.rmse).std(axis=1, ddof=1) / np.sqrt(_SCRAMBLES)
+        rmse = item.rmse_near(limit)
+        values[name] = _statistics(sample.reshape(1, -1), levels, limit, rmse)[:, 0]
+        errors[name] = _statistics(sample, levels, limit, rmse).std(axis=1, ddof=1) / np.sqrt(_SCRAMBLES)
         # No count is surer than one sample.
         errors[name][-3:] = np.maximum(errors[name][-3:], 1 / sample.size)
         if values[name][-3] in (0, 1):

@@ -77,7 +77,12 @@ class Quantity:
             )
         return flat[place], np.atleast_2d(field.modes[:, place].T), field.remainder[place]
 
-    @property
-    def rmse(self) -> float:
-        """The validation error, in the output's units."""
-        return self.validation.rmse if self.validation else 0.0
+    def rmse_near(self, value: float) -> float:
+        """Return the held-out error of the runs whose outputs are nearest to a value, in the output's units."""
+        history = self.surrogate.history
+        if self.field or history is None:
+            return self.validation.rmse if self.validation else 0.0
+        outputs, errors = history.outputs[:, self.outputs[0]], history.errors[:, self.outputs[0]]
+        known = np.flatnonzero(~np.isnan(errors))
+        nearest = known[np.argsort(np.abs(outputs[known] - value))[: max(len(known) // 4, 15)]]
+        return float(np.sqrt(np.mean(errors[nearest] ** 2)))
