@@ -120,3 +120,9 @@ def test_the_range_of_a_probability_follows_the_errors_near_its_threshold(rng):
     model = sepfit.AutoRegressor(random_state=0).fit(x, np.exp(10 * x.a + x.b + rng.normal(0, 0.05, 120)))
     low, high = sepfit.propagate(model, threshold=np.exp(3)).probability_range
     assert 0.72 < low < high < 0.78  # the truth is 0.75
+
+
+def test_a_ridge_through_identical_columns_is_one_answer():
+    x = uniform(50, "abc")
+    model = fit(x.assign(d=x.a), (x.a + 2 * x.b**2 + x.a * x.c).rename("y"))
+    assert len(sepfit.calibrate(model, {"y": 1.2}).answers) == 1

@@ -52,9 +52,14 @@ def tempered_sample(misfit: Misfit, points: Floats, rng: np.random.Generator) ->
     Sequential Monte Carlo from even points: the cost is turned on in stages, each followed by Metropolis steps.
     """
     residuals, power = misfit.residuals(points), 0.0
+    allowed = points[np.isfinite(residuals).all(axis=1)]
+    if len(allowed) < 2:
+        return points, _costs(residuals)
+    # Steps along a ridge take the shape of the allowed set: round for the whole cube, and flat for a thin band.
+    shape = np.linalg.inv(12 * np.cov(allowed.T) + 1e-12 * np.eye(points.shape[1]))
     for _ in range(_MOST_STAGES):
         costs = _costs(residuals)
-        if power >= 1 - 1e-12 or not np.isfinite(costs).any():
+        if power >= 1 - 1e-12:
             break
         step = _next_step(costs[np.isfinite(costs)] - costs.min(), 1 - power)
         weights, power = np.cumsum(np.exp(-step * (costs - costs.min()))), power + step
@@ -67,7 +72,7 @@ def tempered_sample(misfit: Misfit, points: Floats, rng: np.random.Generator) ->
             points[moves], residuals[moves] = trials[moves], found[moves]
         across = misfit.jacobians(points[::32]) @ (points[::32] - rng.permutation(points)[::32])[..., None]
         if power * np.quantile((across**2).mean(axis=(1, 2)), 0.75) > _THIN**2:
-            _follow_ridges(misfit, points, residuals, power, 4 * rounds, rng)
+            _follow_ridges(misfit, points, residuals, power, shape, 4 * rounds, rng)
     return points, _costs(residuals)
 
 
@@ -82,7 +87,7 @@ def _inside(misfit: Misfit, points: Floats, like: Floats) -> Floats:
 
 
 def _follow_ridges(
-    misfit: Misfit, points: Floats, residuals: Floats, power: float, moves: int, rng: np.random.Generator
+    misfit: Misfit, points: Floats, residuals: Floats, power: float, shape: Floats, moves: int, rng: np.random.Generator
 ) -> None:
     """Move points in place along a ridge: a step under the linearised posterior, bent back onto the true one.
 
@@ -91,7 +96,7 @@ def _follow_ridges(
     slopes, identity = misfit.jacobians(points), np.eye(points.shape[1])
 
     def linearised(slopes: Floats, lengths: Floats) -> tuple[Floats, Floats]:
-        precision = identity / lengths**2 + power * slopes.mT @ slopes
+        precision = shape / lengths**2 + power * slopes.mT @ slopes
         return np.linalg.cholesky(precision), np.linalg.solve(precision, power * slopes.mT)
 
     def bend(gain: Floats, slopes: Floats, shift: Floats, change: Floats) -> Floats:
