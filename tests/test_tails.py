@@ -17,7 +17,7 @@ from sepfit.train import from_cp
 def test_only_an_imprecise_fit_that_explodes_in_the_tails_is_limited(rng, degree, error, is_even, is_limited):
     x = np.repeat(rng.random((200, 1)) if is_even else rng.beta(0.3, 3, (200, 1)), 2, axis=1)
     space = build_space(x, ["a", "b"])
-    column = Column(space, space.to_reference(x), rng.uniform(10, 20, 200), 0, 1, 1.0)
+    column = Column(space, x, rng.uniform(10, 20, 200), 0, 1, 1.0)
     train = from_cp([np.eye(degree + 1)[:, -1:]] * 2, [Chebyshev(degree)] * 2)
     fit = column.in_units(Outcome([train], 0.0, HeldOut([np.full(200, error)])))
     model, far = assemble(space, x, [fit], ("y",), False, ""), 1.5 * x.max(axis=0)

@@ -49,14 +49,15 @@ class Uncertainty:
     def explained(self, embedded: Floats) -> Floats:
         """Return vectors, one a column, whose products are the covariance that the runs explain at embedded points."""
         known, factor = self._conditioning
-        return linalg.solve_triangular(factor, self.kernel.between(known, embedded), lower=True, check_finite=False)
+        # Solved from the right, so that BLAS takes the covariances as they lie.
+        return linalg.blas.dtrsm(1.0, factor, self.kernel.between(known, embedded).T, 1, 1, 1, overwrite_b=1).T
 
     def kriging_variances(self, points: Floats) -> Floats:
         """Return the variance that the runs leave at each row of reference coordinates."""
         variances = np.empty(len(points))
         for rows, embedded in self.kernel.in_chunks(points):
-            prior = self.kernel.variances(embedded)
-            variances[rows] = np.maximum(prior - (self.explained(embedded) ** 2).sum(axis=0), 1e-15 * prior)
+            prior, explained = self.kernel.variances(embedded), self.explained(embedded)
+            variances[rows] = np.maximum(prior - np.einsum("rp,rp->p", explained, explained), 1e-15 * prior)
         return variances
 
     def leave_one_out_variances(self) -> Floats:

@@ -183,8 +183,10 @@ def _map_block(maps: Floats, x: Floats, block: int, points: Floats) -> None:
 
 @kernel
 def _rows(count: int) -> Floats:
-    """Allocate work space. Numba aligns it for vector loads, which NumPy does not."""
-    return np.empty((count, WIDTH))
+    """Allocate work space that starts on a cache line. Numba's own starts on half of one, which splits wide loads."""
+    raw = np.empty(count * WIDTH + 8)
+    skip = -np.int64(raw.ctypes.data) % 64 // 8
+    return raw[skip : skip + count * WIDTH].reshape(count, WIDTH)
 
 
 @kernel
@@ -193,8 +195,9 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
     store(nodes, 0, spread(1.0))
     for node in range(1, count):
         store(nodes, node, spread(0.0))
-    edge, parts = 0, np.uint64(PARTS)
-    while edge < edges.shape[0]:
+    # Unsigned throughout: Numba compares mixed integers as floats, and checks signed indices.
+    edge, end, one, parts = np.uint64(0), np.uint64(edges.shape[0]), np.uint64(1), np.uint64(PARTS)
+    while edge < end:
         source, target, row, size, first = (
             edges[edge, 0],
             edges[edge, 1],
@@ -202,8 +205,8 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
             edges[edge, 3],
             edges[edge, 4],
         )
-        other = np.uint64(min(edge + 1, edges.shape[0] - 1))
-        if other > edge and edges[other, 2] == row and edges[other, 3] == size:
+        other = edge + one
+        if other < end and edges[other, 2] == row and edges[other, 3] == size:
             # Two edges with one basis share each read of the table, which is what limits the speed.
             its_source, its_target, its_first = edges[other, 0], edges[other, 1], edges[other, 4]
             for part in range(parts):
@@ -217,13 +220,13 @@ def _forward(edges: Integers, coefficients: Floats, table: Floats, nodes: Floats
                 store(nodes, at, load_part(nodes, at) + load_part(nodes, parts * source + part) * own)
                 at = parts * its_target + part
                 store(nodes, at, load_part(nodes, at) + load_part(nodes, parts * its_source + part) * its)
-            edge += 2
+            edge = other + one
             continue
         value = spread(coefficients[first]) * load(table, row)
         for index in range(np.uint64(1), np.uint64(size)):
             value = value + spread(coefficients[first + index]) * load(table, row + index)
         store(nodes, target, load(nodes, target) + load(nodes, source) * value)
-        edge += 1
+        edge = other
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Kernels for kriging with a product of finite-rank factors.
 
 A *mode* is the covariance with one point. Row ``m`` of ``modes`` holds its coefficients, in the order of the
-tables' rows.
+tables' rows. ``factors`` and both halves of ``work`` are aligned work space with a row for each input.
 """
 
 import numpy as np
@@ -21,9 +21,10 @@ def _factors(table: Floats, starts: Integers, mode: Floats, out: Floats) -> None
 
 
 @kernel
-def covariances(tables: Floats, starts: Integers, modes: Floats, triangular: bool, out: Floats) -> None:
+def covariances(
+    tables: Floats, starts: Integers, modes: Floats, triangular: bool, factors: Floats, out: Floats
+) -> None:
     """Write each mode's value at each point; if ``triangular``, only from the mode's own block on."""
-    factors = np.empty((len(starts), WIDTH))
     for block in range(len(tables)):
         for mode in range(min(len(modes), (block + 1) * WIDTH) if triangular else len(modes)):
             _factors(tables[block], starts, modes[mode], factors)
@@ -34,10 +35,12 @@ def covariances(tables: Floats, starts: Integers, modes: Floats, triangular: boo
 
 
 @kernel
-def covariance_gradient(tables: Floats, starts: Integers, modes: Floats, weights: Floats, out: Floats) -> None:
+def covariance_gradient(
+    tables: Floats, starts: Integers, modes: Floats, weights: Floats, work: Floats, out: Floats
+) -> None:
     """Add to ``out`` the derivative by the modes of the weighted sum of their values, for upper triangular weights."""
     count = len(starts) - 1
-    factors, before = np.empty((count, WIDTH)), np.empty((count, WIDTH))
+    factors, before = work[0], work[1]
     for block in range(len(tables)):
         table = tables[block]
         for mode in range(min(len(modes), (block + 1) * WIDTH)):

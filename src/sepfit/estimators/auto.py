@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sepfit._types import Flags, Floats
+from sepfit._types import Flags
 from sepfit.errors import OutlierWarning, listing, rows_of
 from sepfit.estimators.base import SeparatedRegressor
 from sepfit.estimators.outputs import Column, FittedOutput
@@ -74,16 +74,16 @@ class AutoRegressor(SeparatedRegressor):
                 warnings.warn(message, OutlierWarning, stacklevel=3)
         return self
 
-    def _fit_field(self, table: Table, points: Floats, seed: int, is_complete: Flags) -> list[FittedOutput]:
+    def _fit_field(self, table: Table, seed: int, is_complete: Flags) -> list[FittedOutput]:
         """Fit a field; and again, without the outliers that a mode was made of, since they spoil the other modes."""
-        fits, diverged = super()._fit_field(table, points, seed, is_complete), list[int]()
+        fits, diverged = super()._fit_field(table, seed, is_complete), list[int]()
         for _ in range(_MOST_OUTLIERS):
             # A mode's coefficients have a mean square of one over all its runs.
             found = [row for fit in fits if np.nanmean(fit.values**2) < 0.5 for row in fit.details["outliers"]]
             if not found:
                 break
             diverged += found
-            fits = super()._fit_field(table, points, seed, is_complete & ~np.isin(np.arange(len(points)), diverged))
+            fits = super()._fit_field(table, seed, is_complete & ~np.isin(np.arange(len(is_complete)), diverged))
         fits[0].details["outliers"] = sorted({*diverged, *fits[0].details["outliers"]})
         return fits
 

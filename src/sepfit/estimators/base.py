@@ -74,41 +74,41 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"{type(self).__name__} takes no gradients. Use FunctionTrainRegressor (function-train).")
         table = read_runs(self, X, y, field, skip_failed)
         slopes = None if gradients is None else read_gradients(gradients, table, skip_failed)
-        points, seed = snap(table.space.to_reference(table.inputs)), seed_from(self.random_state)
+        seed = seed_from(self.random_state)
         with sharing_data():
             if table.is_field:
-                fits = self._fit_field(table, points, seed, table.complete_rows(skip_failed))
+                fits = self._fit_field(table, seed, table.complete_rows(skip_failed))
             else:
-                fits = self._fit_outputs(table, points, seed, slopes)
+                fits = self._fit_outputs(table, seed, slopes)
         for name in fits[0].details:
             values = [fit.details[name] for fit in fits]
             setattr(self, f"{name}_", values if table.shape or table.is_field else values[0])
         return self
 
-    def _fit_outputs(self, table: Table, points: Floats, seed: int, slopes: Floats | None) -> list[FittedOutput]:
+    def _fit_outputs(self, table: Table, seed: int, slopes: Floats | None) -> list[FittedOutput]:
         names, columns, fits = table.output_names, [], []
         for output, name in enumerate(names):
             values, own = table.outputs[:, output], None if slopes is None else slopes[output]
-            _require_runs(table, name, points, values)
-            columns.append(Column(table.space, points, values, seed, slopes=own))
+            _require_runs(table, name, values)
+            columns.append(Column(table.space, table.inputs, values, seed, slopes=own))
         for name, fit in zip(names, self._fit_columns(clone(self)._fit_column, columns, len(names)), strict=True):
             fits.append(fit)
             progress.info("fitted %s", name, extra={"outputs_done": len(fits), "outputs": len(names)})
         self.surrogate_ = assemble(table.space, table.inputs, fits, names, bool(table.shape), self.method)
         return fits
 
-    def _fit_field(self, table: Table, points: Floats, seed: int, is_complete: Flags) -> list[FittedOutput]:
-        _require_runs(table, table.field_name, points, np.where(is_complete, 0.0, np.nan))
+    def _fit_field(self, table: Table, seed: int, is_complete: Flags) -> list[FittedOutput]:
+        _require_runs(table, table.field_name, np.where(is_complete, 0.0, np.nan))
         rows = np.flatnonzero(is_complete)
         # In an order that does not depend on the table's.
-        rows = rows[np.lexsort(points[rows].T)]
+        rows = rows[np.lexsort(snap(table.space.to_reference(table.inputs[rows])).T)]
         snapshots, worker = Snapshots(table.outputs, rows), clone(self)
 
         def fit(method: Callable[[Column], FittedOutput], modes: Sequence[int]) -> list[FittedOutput]:
-            values = np.full((len(modes), len(points)), np.nan)
+            values = np.full((len(modes), len(table.inputs)), np.nan)
             values[:, rows] = snapshots.coefficients[:, modes].T
             return list(
-                self._fit_columns(method, [Column(table.space, points, row, seed) for row in values], FULL_FITS)
+                self._fit_columns(method, [Column(table.space, table.inputs, row, seed) for row in values], FULL_FITS)
             )
 
         sketch = partial(fit, worker._sketch_column) if hasattr(worker, "_sketch_column") else None
@@ -125,8 +125,8 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         workers = effective_n_jobs(self.n_jobs)
         across = len(columns) >= min(workers, 4) and len(columns) > 1
         share = min(workers if across else 1, len(columns)) / of
-        jobs = [(replace(column, n_jobs=1 if across else self.n_jobs, time_share=share),) for column in columns]
-        return run_jobs(method, jobs, self.n_jobs if across else 1)
+        jobs = [(method, column, 1 if across else self.n_jobs, share) for column in columns]
+        return run_jobs(_fit_a_copy, jobs, self.n_jobs if across else 1)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the outputs.
@@ -188,11 +188,17 @@ class SeparatedRegressor(RegressorMixin, BaseEstimator):
         return column.in_units(self._solve(column.task))
 
 
-def _require_runs(table: Table, name: str, points: Floats, values: Floats) -> None:
+def _fit_a_copy(
+    method: Callable[[Column], FittedOutput], column: Column, n_jobs: int | None, share: float
+) -> FittedOutput:
+    # What the copy caches is freed as soon as its fit ends.
+    return method(replace(column, n_jobs=n_jobs, time_share=share))
+
+
+def _require_runs(table: Table, name: str, values: Floats) -> None:
     known = ~np.isnan(values)[:, None]
-    if not (
-        points.max(axis=0, where=known, initial=-np.inf) - points.min(axis=0, where=known, initial=np.inf) >= 1e-6
-    ).any():
+    ends = table.inputs.min(axis=0, where=known, initial=np.inf), table.inputs.max(axis=0, where=known, initial=-np.inf)
+    if not known.any() or np.ptp(table.space.to_reference(np.array(ends)), axis=0).max() < 1e-6:
         raise InputError(f"Output {name!r} needs runs at two or more different points.")
     for item, column in zip(table.space.inputs, table.inputs.T, strict=True):
         if item.categories and len(unseen := np.setdiff1d(column, column[known[:, 0]])):

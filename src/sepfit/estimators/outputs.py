@@ -41,10 +41,10 @@ class FittedOutput:
 
 @dataclass(frozen=True)
 class Column:
-    """One output's values at the runs' reference coordinates, with NaN for the runs to leave out."""
+    """One output's values at the runs' inputs, with NaN for the runs to leave out."""
 
     space: Space
-    points: Floats
+    inputs: Floats
     values: Floats
     seed: int
     n_jobs: int | None = None
@@ -70,13 +70,13 @@ class Column:
         is_tied = np.diff(targets[order]) == 0
         places = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
         tied = order[places]
-        order[places] = tied[np.lexsort((*self.points[known[tied]].T, targets[tied]))]
+        order[places] = tied[np.lexsort((*self._points(known[tied]).T, targets[tied]))]
         return known[order]
 
     @cached_property
     def task(self) -> Task:
         """The standardised problem."""
-        (centre, spread), points = self.centre_and_spread, self.points[self.rows]
+        (centre, spread), points = self.centre_and_spread, self._points(self.rows)
         folds = make_folds(points, np.random.default_rng(self.seed), most_runs=SEARCH_RUNS)
         return Task(
             self.space,
@@ -125,6 +125,9 @@ class Column:
         )
         parts = transform, validation, bars, notes, outcome.details, self.values, errors
         return FittedOutput(outcome.trains, weight, offset, *parts)
+
+    def _points(self, rows: Integers) -> Floats:
+        return snap(self.space.to_reference(self.inputs[rows]))
 
     def _targets(self, rows: Integers) -> Floats:
         centre, spread = self.centre_and_spread

@@ -8,7 +8,9 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs, dtrtri
 from scipy.optimize import minimize
 
+from sepfit._kernels.lanes import WIDTH
 from sepfit._kernels.product_kernel import covariance_gradient
+from sepfit._kernels.tables import aligned_zeros
 from sepfit._types import Floats, Integers
 from sepfit.solvers.folds import HeldOut
 from sepfit.solvers.jobs import run_jobs
@@ -59,11 +61,11 @@ def likelihood(family: KernelFamily, vector: Floats, runs: Runs) -> tuple[float,
     amplitude = max(float(dual @ runs.targets) / count, 1e-300)
     cost = count * (1 + np.log(amplitude)) / 2 + np.log(factor.diagonal() * runs.weights).sum()
 
-    weights = np.zeros((count, runs.padded[0].size))
+    weights = aligned_zeros(count, runs.padded[0].size)
     weights[:, :count] = np.triu(dpotri(factor, lower=1, overwrite_c=1)[0].T - np.outer(dual, dual / amplitude))
     weights[np.diag_indices(count)] /= 2
     by_mode = np.zeros(modes.shape)
-    covariance_gradient(runs.tables, runs.starts, modes, weights, by_mode)
+    covariance_gradient(runs.tables, runs.starts, modes, weights, aligned_zeros(2, len(runs.starts), WIDTH), by_mode)
     by_matrix = features.swapaxes(1, 2) @ by_mode[:, rows].swapaxes(0, 1)
     return float(cost), np.append(np.einsum("kpq,kspq->ks", by_matrix, derivatives), weights.diagonal() @ nuggets)
 

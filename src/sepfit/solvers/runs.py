@@ -167,7 +167,7 @@ class Wiring:
         self, coefficients: Floats, runs: Runs, probes: Floats, slots: Integers, scales: Floats, count: int
     ) -> Floats:
         """Return sums of scaled derivatives as (count, runs); see `sepfit._kernels.graph.jacobian`."""
-        out = np.zeros((count, len(runs.tables) * WIDTH))
+        out = aligned_zeros(count, len(runs.tables) * WIDTH)
         kernels.jacobian(self.edges, self.n_nodes, coefficients, runs.tables, probes, slots, scales, out)
         return out[:, : len(runs)] * runs.weights if runs.is_weighted else out[:, : len(runs)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sepfit._kernels import product_kernel as kernels
 from sepfit._kernels.lanes import WIDTH
-from sepfit._kernels.tables import to_blocks
+from sepfit._kernels.tables import aligned_zeros, to_blocks
 from sepfit._types import Floats, Integers
 from sepfit.bases import Basis
 from sepfit.train.cores import DiagonalCore
@@ -18,8 +18,8 @@ _CHUNK = 1024
 
 def covariances(tables: Floats, starts: Integers, modes: Floats, count: int, triangular: bool = False) -> Floats:
     """Return each mode's value at ``count`` tabulated points; only the upper triangle is sure if ``triangular``."""
-    out = np.zeros((len(modes), len(tables) * WIDTH))
-    kernels.covariances(tables, starts, modes, triangular, out)
+    out = aligned_zeros(len(modes), len(tables) * WIDTH)
+    kernels.covariances(tables, starts, modes, triangular, aligned_zeros(len(starts), WIDTH), out)
     return out[:, :count]
 
 
