@@ -254,10 +254,13 @@ def large_fits(_):
             x, y, x_test, truth = data()
             start = time.perf_counter()
             predict = method(x, y)
-            return time.perf_counter() - start, error(truth, predict(x_test))
+            seconds = time.perf_counter() - start
+            # A short fit's first time is mostly that of fresh memory.
+            seconds = min(seconds, least_seconds(partial(method, x, y), 3)) if seconds < 3 else seconds
+            return seconds, error(truth, predict(x_test))
 
         (seconds, own), _, peak = measured(partial(scored, fit))
-        others = {peer: scored(method) for peer, method in peers.items()}
+        others = {peer: measured(partial(scored, method))[0] for peer, method in peers.items()}
         errors = "".join(f" against {found[1]:.2g}" for found in others.values())
         row(
             name,
