@@ -116,7 +116,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(20, 23))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(40, 52))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     jobs[options.job](options)

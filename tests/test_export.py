@@ -147,7 +147,7 @@ def test_formula_reads_as_one_and_latex_keeps_names_as_text(tmp_path):
     latex = sepfit.export(case("bases")[0], tmp_path / "m.tex")[0].read_text(encoding="utf-8")
     for text in (
         r"\text{\textless{}/script\textgreater{}}",
-        r"\text{Δp [Pa]}",
+        r"\text{\ensuremath{\Delta}p [Pa]}",
         r"\$x\_1\$ \%s}",
         r"\text{=1+1} &=",
         r"= \text{6061}]",

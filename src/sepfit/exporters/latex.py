@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 
 from sepfit.exporters.formula import Formula
 from sepfit.exporters.templates import SIGNATURE
@@ -14,7 +15,16 @@ _ESCAPES = {
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
+    "|": r"\textbar{}",
 }
+# pdfLaTeX knows Greek letters only in formulas, and has no names for those that look Latin.
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+_ESCAPES |= {
+    unicodedata.lookup(f"GREEK {case} LETTER {name.replace('mbda', 'mda')}"): rf"\ensuremath{{\{name}}}"
+    for case, names in (("SMALL", _GREEK), ("CAPITAL", "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"))
+    for name in names.split()
+}
+_ESCAPES |= {mark: rf"\{mark}" for mark in "#$%&_{}"}
 _LEGEND = r"""$T_k$ is the Chebyshev polynomial of degree $k$. At a distance $e$ beyond $[-1, 1]$, each $f$ is its
 value at that end plus its slope there times $2 \tanh(e/2)$, and a logarithm follows its tangent.
 A bracket is 1 where its statement holds, and 0 elsewhere.
@@ -35,7 +45,7 @@ def files(surrogate: Surrogate, name: str) -> dict[str, bytes]:
 
 def _text(name: object) -> str:
     plain = " ".join(str(name).split())
-    return r"\text{" + re.sub(r"[\\~^<>#$%&_{}]", lambda mark: _ESCAPES.get(mark[0], f"\\{mark[0]}"), plain) + "}"
+    return r"\text{" + plain.translate(str.maketrans(_ESCAPES)) + "}"
 
 
 class _Printer:
