@@ -151,7 +151,7 @@ def plot_main_effects(model: Any, output: Any = None, *, most: int = 6, ax: Axes
         lines += ax.plot(places, changes, "o" if item.categories else "-")
         labels.append(item.name if item.categories else f"{item.name} ({values[0]:.4g} to {values[-1]:.4g})")
         for label, place, change in zip(item.categories, places, changes, strict=False):
-            style = {"rotation": 90, "ha": "center", "va": "bottom"} if len(places) > 4 else {}
+            style: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "bottom"} if len(places) > 4 else {}
             ax.text(place, change, f" {label}", fontsize="x-small", color=lines[-1].get_color(), **style, **_PLAIN)
     for text in ax.legend(
         lines, labels, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2
