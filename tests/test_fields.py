@@ -105,3 +105,4 @@ def test_a_diverged_run_does_not_spoil_the_modes(rng):
     with pytest.warns(sepfit.OutlierWarning, match="index 3 "):
         model = sepfit.AutoRegressor(random_state=0).fit(x, truth * np.where(np.arange(40) == 3, 1e6, 1)[:, None])
     assert np.abs(model.predict(x) - truth).max() < 1e-5
+    assert "row index 3." in model.surrogate_.notes[0][-1]

@@ -85,6 +85,8 @@ class AutoRegressor(SeparatedRegressor):
             diverged += found
             fits = super()._fit_field(table, seed, is_complete & ~np.isin(np.arange(len(is_complete)), diverged))
         fits[0].details["outliers"] = sorted({*diverged, *fits[0].details["outliers"]})
+        if diverged:
+            self.surrogate_ = replace(self.surrogate_, notes=((*self.surrogate_.notes[0], _left_out(diverged)),))
         return fits
 
     def _solve(self, task: Task) -> Outcome:
@@ -114,7 +116,11 @@ class AutoRegressor(SeparatedRegressor):
         if 0 < _WIDE * least < np.nanmax(column.values):
             fit = replace(fit, transform=replace(fit.transform, floor=1e-3 * least))
         if outliers:
-            notes.append(f"Left out as gross outliers: the runs at row index {listing(sorted(outliers))}.")
+            notes.append(_left_out(outliers))
         if fit.validation.error >= 0.95:
             notes.append("These runs are too few, or too noisy, to predict better than their mean does.")
         return replace(fit, notes=tuple(notes), details={"outliers": sorted(outliers)})
+
+
+def _left_out(rows: list[int]) -> str:
+    return f"Left out as gross outliers: the runs at row index {listing(sorted(rows))}."
