@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from sepfit._types import Floats
-from sepfit.analysis.dependence import LOCKED, STRONG, dependent_groups
+from sepfit.analysis.dependence import LOCKED, STRONG, dependent_groups, varies_one_at_a_time
 from sepfit.categories import Categorical
 from sepfit.errors import ExtrapolationWarning, InputError, listing
 from sepfit.measures import UNIFORM, Law, Measure, Rule, TabulatedLaw
@@ -109,6 +109,11 @@ class JointLaw:
         uneven = [item.name for item in items if item.law.name != "uniform"]
         text = f"The runs of {listing(uneven, 20)} are not spread evenly, and each input's law was taken from them."
         return [f"{text} Give laws if they vary otherwise in use."] * bool(uneven)
+
+    @cached_property
+    def misses_interactions(self) -> bool:
+        """Whether the runs can say nothing about interactions."""
+        return varies_one_at_a_time(self.runs)
 
     @cached_property
     def doubt(self) -> float:

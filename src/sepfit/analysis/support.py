@@ -42,7 +42,10 @@ class _Band:
     @classmethod
     def around(cls, space: Space, columns: tuple[int, ...], runs: Floats) -> "_Band":
         """Return the band on the model's scales, or on the user's if it is flat there, as that of a mixture is."""
-        own, plain = (cls(space, columns, runs, undoes_logs) for undoes_logs in (False, True))
+        own = cls(space, columns, runs, undoes_logs=False)
+        if not any(item.logarithmic for item in own.space.inputs):
+            return own
+        plain = cls(space, columns, runs, undoes_logs=True)
         return plain if plain.thickness < 0.2 * own.thickness else own
 
     def distances(self, points: Floats) -> Floats:
@@ -106,10 +109,12 @@ class Support:
     def holds(self, points: Floats) -> Flags:
         """Flag the points that also lie in no hole."""
         flags = self.may_be_run(points)
-        for start in range(0, len(points) if self.columns else 0, _CHUNK):
-            part = self._towards_levels(points[start : start + _CHUNK, self.columns])
+        left = np.flatnonzero(flags)
+        for start in range(0, len(left) if self.columns else 0, _CHUNK):
+            rows = left[start : start + _CHUNK]
+            part = self._towards_levels(points[rows][:, self.columns])
             is_nearer = cdist(part, self._probes) < cdist(part, self.runs).min(axis=1, keepdims=True)
-            flags[start : start + _CHUNK] &= is_nearer.mean(axis=1) * len(self.runs) <= _EMPTY
+            flags[rows] = is_nearer.mean(axis=1) * len(self.runs) <= _EMPTY
         return flags
 
     def _towards_levels(self, points: Floats) -> Floats:

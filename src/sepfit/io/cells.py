@@ -64,12 +64,12 @@ def read_column(cells: Sequence[str], mark: str) -> Any:
             return float(cell.translate(_TO_PLAIN).replace(other, "").replace(mark, "."))
         return np.nan if is_missing(cell) else cell
 
-    values, words = [read(cell) for cell in cells], {cell.lower() for cell in set(cells)}
-    if words <= {*_TRUTHS, ""}:
-        return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in cells])
-    if ("none" in words or any(isinstance(value, str) for value in values)) and not any(
-        value == value for value in values if not isinstance(value, str)
-    ):
+    values = [read(cell) for cell in cells]
+    if not any(value == value for value in values if not isinstance(value, str)):
+        words = {cell.lower() for cell in set(cells)}
+        if words <= {*_TRUTHS, ""}:
+            return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in cells])
         # Among labels, "none" is a label. An apostrophe only kept a spreadsheet from running it.
-        values = [re.sub("^'(?=[-=+@])", "", cell) if cell and cell.lower() != "nan" else np.nan for cell in cells]
+        if "none" in words or not words <= _MISSING:
+            values = [re.sub("^'(?=[-=+@])", "", cell) if cell and cell.lower() != "nan" else np.nan for cell in cells]
     return np.array(values, dtype=object if any(isinstance(value, str) for value in values) else np.float64)

@@ -45,12 +45,12 @@ def require_size(rows: int, columns: int) -> None:
     require_at_most(rows * columns, MOST_CELLS, "It", "cells")
 
 
-def with_names(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Name a frame's columns; those without a name by their position, unless they are empty too."""
+def with_names(frame: pd.DataFrame, names: list[str], keeps_empty: bool = False) -> pd.DataFrame:
+    """Name a frame's columns; those without a name by their position. By default they go if they are empty too."""
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"More than one column is named {listing(repeated)}.")
     frame.columns = pd.Index([name or f"column {position}" for position, name in enumerate(names, 1)], dtype=object)
-    if not all(names):
+    if not (keeps_empty or all(names)):
         is_used = np.array(names, dtype=bool) | frame.iloc[:1].notna().any().to_numpy()
         is_used[~is_used] = frame.loc[:, ~is_used].notna().any()
         frame = frame if is_used.all() else frame.loc[:, is_used]

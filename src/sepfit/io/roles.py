@@ -57,14 +57,7 @@ def assign_roles(
     input_names = [name for name in columns if name in chosen]
     y, failed, notes = _without_failures(y, table[input_names].select_dtypes("floating"))
     kept = table[input_names][~failed]
-    for name, column in kept.select_dtypes(exclude="floating").items():
-        cells = list(map(str, column.dropna().unique()))
-        # A few cells such as 304L and 316L are labels.
-        pattern = _WITH_UNIT if len(cells) <= _FEW_LABELS else _MAYBE_WITH_UNIT
-        if name not in labelled and cells and all(map(pattern.fullmatch, cells)):
-            raise InputError(
-                f"Column {name!r} holds units, as in {cells[0]!r}. Move them to its name, or pass --categorical."
-            )
+    _refuse_units(kept.drop(columns=labelled, errors="ignore"))
     _refuse_summaries(table.iloc[:, 0][~failed])
     if not inputs:
         input_names = [
@@ -74,13 +67,8 @@ def assign_roles(
         ]
     if not input_names:
         raise InputError("No column is left to be an input.")
-    for name in input_names if not inputs else ():
-        if _STATUS_NAME.fullmatch(name.casefold()) and name not in labelled:
-            odd = rows_of(kept, (kept[name] != kept[name].mode()[0]).to_numpy())
-            raise InputError(
-                f"Column {name!r} says that {odd} ended otherwise than most runs. Delete the runs that failed, "
-                "or name the inputs with -x."
-            )
+    if not inputs:
+        _refuse_statuses(kept[[name for name in input_names if name not in labelled]])
     if not inputs and (marked := marked_responses(table, input_names, output_names, failed, sources)):
         raise InputError(
             f"The file holds {listing(marked)} as a response. Name the inputs with -x, or ask for it with -y."
@@ -141,6 +129,27 @@ def _refuse_derived(x: pd.DataFrame, places: np.ndarray, outputs: np.ndarray) ->
             )
 
 
+def _refuse_units(table: pd.DataFrame) -> None:
+    for name, column in table.select_dtypes(exclude="floating").items():
+        cells = list(map(str, column.dropna().unique()))
+        # A few cells such as 304L and 316L are labels.
+        pattern = _WITH_UNIT if len(cells) <= _FEW_LABELS else _MAYBE_WITH_UNIT
+        if cells and all(map(pattern.fullmatch, cells)):
+            raise InputError(
+                f"Column {name!r} holds units, as in {cells[0]!r}. Move them to its name, or pass --categorical."
+            )
+
+
+def _refuse_statuses(table: pd.DataFrame) -> None:
+    for name, column in table.items():
+        if _STATUS_NAME.fullmatch(str(name).casefold()):
+            odd = rows_of(table, (column != column.mode()[0]).to_numpy())
+            raise InputError(
+                f"Column {name!r} says that {odd} ended otherwise than most runs. Delete the runs that failed, "
+                "or name the inputs with -x."
+            )
+
+
 def _refuse_summaries(column: pd.Series) -> None:
     """Refuse a row of totals or means, which a spreadsheet keeps under its runs."""
     for place in range(max(len(column) - 8, 0), len(column)) if column.dtype.kind != "f" else ():
@@ -153,6 +162,5 @@ def _refuse_summaries(column: pd.Series) -> None:
 def _says_nothing(column: pd.Series) -> bool:
     """Say whether a column is empty, holds one text or one status throughout, or holds what the runs cost."""
     name = str(column.name).casefold()
-    return column.nunique() <= (column.dtype.kind != "f" or bool(_STATUS_NAME.fullmatch(name))) or bool(
-        _COST_NAME.fullmatch(name)
-    )
+    needs_to_vary = column.dtype.kind != "f" or _STATUS_NAME.fullmatch(name)
+    return column.nunique() <= (1 if needs_to_vary else 0) or bool(_COST_NAME.fullmatch(name))

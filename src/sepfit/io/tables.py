@@ -77,8 +77,7 @@ def _array_frame(path: Path) -> pd.DataFrame:
         len(array), -1
     )
     frame = pd.DataFrame(flat, pd.RangeIndex(1, len(flat) + 1, name="row"), copy=False)
-    frame = with_names(frame, [f"column {position}" for position in range(1, flat.shape[1] + 1)])
-    frame.attrs["has_header"] = False
+    frame = with_names(frame, [""] * flat.shape[1], keeps_empty=True)
     if array.ndim > 2:
         frame.attrs["shape"] = array.shape[1:]
     return frame

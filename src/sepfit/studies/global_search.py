@@ -56,7 +56,6 @@ class Search:
         if is_held[0]:
             return ends[0], False
         pool = np.vstack([ends[is_held], self.candidates, self.region.among_runs(1024, self.rng)])
-        pool = pool[self.region.support.may_be_run(pool)]
         pool = pool[self.region.support.holds(pool)]
         if not len(pool):
             return None, True

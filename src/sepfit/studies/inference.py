@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import special
-from scipy.optimize import approx_fprime, least_squares
+from scipy.optimize import least_squares
 
 from sepfit._types import Floats, Integers
 from sepfit.analysis.laws import JointLaw
@@ -41,7 +41,7 @@ class Posterior:
         self.even = {
             k: band for band in thin for k in band.columns if k in fitted and not law.marginals[k].item.declared
         }
-        self.start = allowed_sample(self._distances, len(self.unknown), rng)
+        self.start = allowed_sample(lambda unit: self._distances(self._rows(unit)), len(self.unknown), rng)
         self.prior = self._rows(self.start[:1024])
         check_range(surrogate.space, np.vstack([data.rows_for(self.prior[:1], k) for k in range(len(data.values))]))
         self.spreads = data.response(self.prior).std(axis=0) + 1e-12 * np.abs(data.response(self.prior[:1])[0]) + 1e-150
@@ -54,13 +54,13 @@ class Posterior:
             rows[:, column] = band.evenly(column, whole[:, column])
         return self.data.rows_for(rows, 0)
 
-    def _distances(self, unit: Floats) -> Floats:
-        return self.support.distances(self.surrogate.space.to_reference(self._rows(unit)))
+    def _distances(self, rows: Floats) -> Floats:
+        return self.support.distances(self.surrogate.space.to_reference(rows))
 
     def residuals(self, unit: Floats) -> Floats:
         """Return the residuals at points of the prior's unit cube; infinite off the band of dependent inputs."""
-        residuals = self.data.residuals(self._rows(unit))
-        return np.where(self._distances(unit)[:, None] <= 1, residuals, np.inf) if self.support.bands else residuals
+        rows = self._rows(unit)
+        return np.where(self._distances(rows)[:, None] <= 1, self.data.residuals(rows), np.inf)
 
     def jacobians(self, unit: Floats) -> Floats:
         """Return the residuals' derivatives by the coordinates of that cube."""
@@ -96,25 +96,32 @@ class Posterior:
             row[free] = centre + scale * position
             return row
 
-        def pulls(position: Floats) -> Floats:
-            return np.append(self._prior_scores(at(position)[None]), 0.03 * position)
+        def residuals(position: Floats) -> Floats:
+            rows = at(position)[None]
+            return np.concatenate([self.data.residuals(rows)[0], self._prior_scores(rows)[0], 0.03 * position])
+
+        def jacobian(position: Floats) -> Floats:
+            # Each score depends on one input, so one step serves them all.
+            ahead, rows = self._prior_scores(at(position + 1e-6)[None])[0], at(position)[None]
+            slopes = (ahead - self._prior_scores(rows)[0]) / 1e-6
+            return np.vstack([self.data.jacobians(rows)[0][:, free] * scale, np.diag(slopes), 0.03 * np.eye(len(free))])
 
         found = least_squares(
-            lambda position: np.append(self.data.residuals(at(position)[None]), pulls(position)),
+            residuals,
             (row[free] - centre) / scale,
-            lambda position: np.vstack(
-                [self.data.jacobians(at(position)[None])[0][:, free] * scale, approx_fprime(position, pulls, 1e-6)]
-            ),
+            jacobian,
             (self.ends[:, free] - centre) / scale + [[-1e-12], [1e-12]],
             max_nfev=100,
         )
         return at(found.x)
 
     def _prior_scores(self, rows: Floats) -> Floats:
-        """Return the inputs that have bell-shaped priors as standard normal scores."""
-        laws = {k: self.law.marginals[k].law for k in self.numeric if k not in self.even}
-        levels = [law.cdf(rows[:, k]) for k, law in laws.items() if law.name not in _FLAT]
-        return special.ndtri(np.reshape(levels, (len(levels), len(rows))).T.clip(1e-15, 1 - 1e-15))
+        """Return the free numbers as standard normal scores under their priors; zero where a prior is flat."""
+        levels = np.full((len(rows), len(self.numeric)), 0.5)
+        for place, column in enumerate(self.numeric):
+            if column not in self.even and (law := self.law.marginals[column].law).name not in _FLAT:
+                levels[:, place] = law.cdf(rows[:, column])
+        return special.ndtri(levels.clip(1e-15, 1 - 1e-15))
 
     def answers(self) -> list[Integers]:
         """Return the draws of each answer, the most probable first. Labels that matter make answers of their own."""

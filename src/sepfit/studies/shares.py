@@ -7,7 +7,6 @@ from scipy import special
 
 from sepfit._types import Floats
 from sepfit.analysis.contraction import Contraction
-from sepfit.analysis.dependence import varies_one_at_a_time
 from sepfit.analysis.laws import JointLaw
 from sepfit.analysis.sampled import SCRAMBLES, Sampled
 from sepfit.field import field_of
@@ -26,7 +25,7 @@ class Shares:
     def __init__(self, surrogate: Surrogate, output: int, law: JointLaw) -> None:
         self.name, self.law = surrogate.output_names[output], law
         self.validation = surrogate.validation[output] if surrogate.validation else _EXACT
-        self.field, self.misses_interactions = field_of(surrogate), varies_one_at_a_time(surrogate.runs)
+        self.field = field_of(surrogate)
         response = surrogate.response if self.field else surrogate.response.parts[output]
         self.metric = self.field.metric if self.field else np.ones((1, 1))
         self.runs = max(self.validation.runs * law.coverage, min(self.validation.runs, 10))
@@ -74,7 +73,7 @@ class Shares:
         angle, turn = np.arcsin(np.sqrt(indices)), (score + 0.5) * error / np.sqrt(self.runs)
         turn = np.hypot(turn, score / 8 * self.law.doubt * np.sin(2 * angle))
         low, high = (np.sin(np.clip(angle + sign * turn, 0, np.pi / 2)) ** 2 for sign in (-1, 1))
-        missed = 1.0 if self.misses_interactions else error**2 / (1 + error**2)
+        missed = 1.0 if self.law.misses_interactions else error**2 / (1 + error**2)
         sampling = special.stdtrit(SCRAMBLES - 1, (1 + level) / 2) * (
             self.engine.errors if by_input else self.engine.sampling_error
         )
